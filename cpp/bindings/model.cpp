@@ -1,0 +1,58 @@
+#include "bindings/bindings.h"
+#include "predict/binned_input.h"
+#include "predict/predictor.h"
+
+namespace hornbeam {
+namespace {
+
+using namespace py::literals;
+using Nodes = py::array_t<Node, py::array::c_style>;
+
+void add_round(Forest& forest, const std::vector<std::pair<Nodes, size_t>>& trees) {
+  std::vector<Tree> round;
+  round.reserve(trees.size());
+  for (const auto& [nodes, output] : trees) {
+    round.push_back({{nodes.data(), nodes.data() + nodes.size()}, output});
+  }
+  forest.add_round(std::move(round));
+}
+
+py::list trees_of(const Forest& forest) {
+  py::list trees;
+  for (const Tree& tree : forest.trees()) {
+    const Nodes nodes(static_cast<py::ssize_t>(tree.nodes.size()), tree.nodes.data());
+    trees.append(py::make_tuple(nodes, tree.output));
+  }
+  return trees;
+}
+
+}  // namespace
+
+void bind_model(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Node, left, right, feature, default_left, value, weight, gain, cover);
+  module.attr("NODE") = py::dtype::of<Node>();
+
+  py::class_<Forest>(module, "Forest")
+      .def(py::init<size_t, std::vector<double>>())
+      .def("add_round", &add_round)
+      .def("trees", &trees_of)
+      .def_property_readonly("outputs", &Forest::outputs)
+      .def_property_readonly("rounds", &Forest::rounds)
+      .def_property_readonly("base_margins", &Forest::base_margins)
+      .def_property_readonly("round_starts", &Forest::round_starts);
+
+  module.def("check_separates", &check_separates);
+
+  py::class_<Predictor>(module, "Predictor")
+      .def(py::init<const Forest&, size_t, size_t>())
+      .def(
+          "add_to",
+          [](const Predictor& predictor, const FeatureSource& source, Doubles margins, int threads) {
+            const Planes<double> planes = planes_of(margins);
+            run_without_gil(source.rows() * predictor.steps(), threads,
+                            [&](Team& team) { predictor.add_to(team, source, planes); });
+          },
+          "source"_a, "margins"_a.noconvert(), "threads"_a);
+}
+
+}  // namespace hornbeam

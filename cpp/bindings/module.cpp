@@ -1,0 +1,18 @@
+// The extension module hornbeam._native. Its types are in _native.pyi.
+#include "base/isa.h"
+#include "bindings/bindings.h"
+
+PYBIND11_MODULE(_native, module) {
+  namespace py = pybind11;
+  hornbeam::set_interrupt_hook([] {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  module.def("openmp_thread_limit", &hornbeam::openmp_thread_limit);
+  module.def("instruction_sets", &hornbeam::instruction_sets);
+  module.def("use_instruction_set", &hornbeam::use_instruction_set);
+  hornbeam::bind_params(module);
+  hornbeam::bind_data(module);
+  hornbeam::bind_model(module);
+  hornbeam::bind_boost(module);
+}

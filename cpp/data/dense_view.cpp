@@ -1,0 +1,137 @@
+#include "data/dense_view.h"
+
+#include <cmath>
+#include <cstring>
+#include <type_traits>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+namespace hornbeam {
+namespace {
+
+// NumPy's float16, which C++17 lacks.
+struct Half {
+  uint16_t bits;
+
+  // Moved into a float32's place, the exponent is 112 too small, for subnormals as well.
+  operator float() const {
+    const uint32_t size = (bits & 0x7fffU) << 13;
+    const bool finite = (bits & 0x7c00) != 0x7c00;
+    const float value =
+        finite ? bit_cast<float>(size) * 0x1p112F : bit_cast<float>(size | 0x7f800000);
+    return (bits & 0x8000) != 0 ? -value : value;
+  }
+};
+
+template <class Item>
+Item item_at(const void* address) {
+  Item item;
+  std::memcpy(&item, address, sizeof item);
+  return item;
+}
+
+template <class Item>
+double minus(Item item, double offset) {
+  if constexpr (std::is_integral_v<Item> && sizeof(Item) == 8) {
+    // Both parts are exact in float64, and so is their sum when the result is below 2^53.
+    const Item low = item & 0xffffffff;
+    return (static_cast<double>(item - low) - offset) + static_cast<double>(low);
+  } else {
+    return static_cast<double>(item) - offset;
+  }
+}
+
+template <class Item, class T>
+void read_column(const DenseArray& array, size_t first_row, size_t rows, size_t feature, T* out) {
+  const std::byte* first = array.values.at(first_row, feature);
+  const ptrdiff_t step = array.values.row_step;
+  const auto item = [=](size_t i) {
+    return item_at<Item>(first + static_cast<ptrdiff_t>(i) * step);
+  };
+  if (array.offsets.empty()) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows; ++i) out[i] = static_cast<T>(item(i));
+  } else {
+    const double offset = array.offsets[feature];
+    for (size_t i = 0; i < rows; ++i) out[i] = static_cast<T>(minus(item(i), offset));
+  }
+  const T missing = std::numeric_limits<T>::quiet_NaN();
+  if (array.marker) {
+    const Item marker = item_at<Item>(&*array.marker);
+    for (size_t i = 0; i < rows; ++i) out[i] = item(i) == marker ? missing : out[i];
+  }
+  if (array.mask.data != nullptr) {
+    for (size_t i = 0; i < rows; ++i) {
+      if (*array.mask.at(first_row + i, feature) != std::byte{0}) out[i] = missing;
+    }
+  }
+}
+
+template <class T>
+void check_finite(const T* values, size_t first_row, size_t rows, size_t feature) {
+  const auto infinite = [](T value) { return std::abs(value) > std::numeric_limits<T>::max(); };
+  int count = 0;
+  for (size_t i = 0; i < rows; ++i) count += infinite(values[i]) ? 1 : 0;
+  if (count == 0) return;
+  const T* bad = std::find_if(values, values + rows, infinite);
+  fail("Features must be finite or missing, but row ", first_row + (bad - values), " of column ",
+       feature, " is ", *bad, ". Replace it with a finite number or NaN.");
+}
+
+template <class Item, class T>
+void read_items(const DenseArray& array, const Tile<T>& tile) {
+  // The rows of a strip stay in L1 while each feature is picked out of them.
+  constexpr size_t kStrip = 128;
+  for (size_t i = 0; i < tile.rows; i += kStrip) {
+    const size_t rows = std::min(kStrip, tile.rows - i);
+    for (size_t j = 0; j < tile.features.size(); ++j) {
+      T* out = tile.values + j * tile.stride + i;
+      read_column<Item>(array, tile.first_row + i, rows, tile.features[j], out);
+      if constexpr (!std::is_integral_v<Item>) {
+        check_finite(out, tile.first_row + i, rows, tile.features[j]);
+      }
+    }
+  }
+}
+
+// Reads with the first of the Items that the array holds.
+template <class T, class Item, class... Items>
+void read_one_of(const DenseArray& array, const Tile<T>& tile) {
+  const char integer_kind = std::is_signed_v<Item> ? 'i' : 'u';
+  const char kind = std::is_integral_v<Item> ? integer_kind : 'f';
+  if (array.kind == kind && array.item_bytes == sizeof(Item)) {
+    read_items<Item>(array, tile);
+  } else if constexpr (sizeof...(Items) > 0) {
+    read_one_of<T, Items...>(array, tile);
+  } else {
+    fail("Cannot read items of kind '", array.kind, "' and ", array.item_bytes, " bytes.");
+  }
+}
+
+}  // namespace
+
+DenseView::DenseView(DenseArray array) : array_(std::move(array)) {
+  if (array_.rows > kMaxRows || array_.features > kMaxRows) {
+    fail("The data has ", array_.rows, " rows and ", array_.features, " columns; the limit is ",
+         kMaxRows, " of each.");
+  }
+  if (!array_.offsets.empty() && array_.offsets.size() != array_.features) {
+    fail("There are ", array_.offsets.size(), " offsets for ", array_.features, " features.");
+  }
+}
+
+bool DenseView::fits_float32() const {
+  return array_.offsets.empty() && array_.item_bytes <= (array_.kind == 'f' ? 4 : 2);
+}
+
+void DenseView::read(const Tile<float>& tile) const {
+  read_one_of<float, float, Half, int8_t, uint8_t, int16_t, uint16_t>(array_, tile);
+}
+
+void DenseView::read(const Tile<double>& tile) const {
+  read_one_of<double, double, float, Half, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t,
+              uint64_t>(array_, tile);
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,52 @@
+// A caller's two-dimensional array, of any number type and layout, read in place.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/feature_source.h"
+
+namespace hornbeam {
+
+struct StridedArray {
+  const std::byte* data = nullptr;
+  ptrdiff_t row_step = 0;  // In bytes.
+  ptrdiff_t feature_step = 0;
+
+  const std::byte* at(size_t row, size_t feature) const {
+    return data + static_cast<ptrdiff_t>(row) * row_step +
+           static_cast<ptrdiff_t>(feature) * feature_step;
+  }
+};
+
+struct DenseArray {
+  size_t rows = 0;
+  size_t features = 0;
+  char kind = 'f';  // 'f'loat, signed 'i'nteger or 'u'nsigned integer, in native byte order.
+  size_t item_bytes = 4;
+  StridedArray values;
+  // Optional: a non-zero byte marks its cell as missing.
+  StridedArray mask;
+  // The bytes of one item that stands for a missing value.
+  std::optional<uint64_t> marker;
+  // Optional: a whole number for each feature, subtracted before its values become float64. It
+  // keeps integers past 2^53 apart.
+  std::vector<double> offsets;
+};
+
+// Reading an infinite value throws.
+class DenseView final : public FeatureSource {
+ public:
+  explicit DenseView(DenseArray array);
+
+  size_t rows() const override { return array_.rows; }
+  size_t features() const override { return array_.features; }
+  bool fits_float32() const override;
+  void read(const Tile<float>& tile) const override;
+  void read(const Tile<double>& tile) const override;
+
+ private:
+  DenseArray array_;
+};
+
+}  // namespace hornbeam

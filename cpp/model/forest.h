@@ -1,0 +1,54 @@
+// A model, as plain data.
+#pragma once
+
+#include <vector>
+
+#include "base/span.h"
+
+namespace hornbeam {
+
+// Python sees nodes as a NumPy record array with these fields.
+struct Node {
+  int32_t left = -1;  // Taken when x < value. -1 in a leaf.
+  int32_t right = -1;
+  uint32_t feature = 0;
+  bool default_left = false;  // Where a missing value goes.
+  double value = 0;           // A split's threshold, or what a leaf adds to the margin.
+  double weight = 0;          // The best value for the node's rows, before eta if it is a split.
+  double gain = 0;
+  double cover = 0;  // The sum of the hessians of its training rows.
+
+  bool is_leaf() const { return left < 0; }
+};
+
+struct Tree {
+  std::vector<Node> nodes;  // The root first.
+  size_t output = 0;
+};
+
+// A row's margin for an output is the base margin plus a leaf of each of that output's trees.
+// Whatever enters is validated, so code that walks a Forest need check no index.
+class Forest {
+ public:
+  Forest(size_t features, std::vector<double> base_margins);
+
+  void add_round(std::vector<Tree> trees);
+
+  size_t features() const { return features_; }
+  size_t outputs() const { return base_margins_.size(); }
+  size_t rounds() const { return round_starts_.size() - 1; }
+  const std::vector<double>& base_margins() const { return base_margins_; }
+  const std::vector<Tree>& trees() const { return trees_; }
+  // Round r has the trees from round_starts()[r] up to round_starts()[r + 1].
+  const std::vector<size_t>& round_starts() const { return round_starts_; }
+
+ private:
+  void validate(const Tree& tree, size_t index) const;
+
+  size_t features_;
+  std::vector<double> base_margins_;
+  std::vector<Tree> trees_;
+  std::vector<size_t> round_starts_{0};
+};
+
+}  // namespace hornbeam

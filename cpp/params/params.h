@@ -1,0 +1,55 @@
+// Training parameters. Each is declared once, in params.cpp; Python checks users' values against
+// that table, and the manual's page is generated from it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace hornbeam {
+
+// Unset, or a value of the parameter's type.
+using ParamValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
+
+struct Params {
+  // Every field starts at its declared default.
+  Params();
+  void set(const std::string& name, const ParamValue& value);
+
+  std::string objective;
+  int64_t num_class{};
+  double scale_pos_weight{};
+  double eta{};
+  double gamma{};
+  double lambda{};
+  double alpha{};
+  double max_delta_step{};
+  double min_child_weight{};
+  int64_t max_depth{};
+  int64_t max_leaves{};
+  std::string grow_policy;
+  int64_t num_parallel_tree{};
+  double subsample{};
+  double colsample_bytree{};
+  double colsample_bylevel{};
+  double colsample_bynode{};
+  int64_t seed{};
+};
+
+struct ParamSpec {
+  // Where the core keeps the value. Parameters that Python acts on have no field.
+  using Field =
+      std::variant<std::monostate, int64_t Params::*, double Params::*, std::string Params::*>;
+
+  std::vector<std::string> names;  // The first is canonical, the others aliases.
+  Field field;
+  std::string type;  // "real", "integer", "flag", "choice", "name" or "names".
+  ParamValue fallback;
+  std::string allowed;  // An interval such as "(0, 1]", or the choices, separated by spaces.
+  std::string meaning;
+};
+
+const std::vector<ParamSpec>& param_specs();
+
+}  // namespace hornbeam

@@ -1,0 +1,54 @@
+// Some rounds of a forest, laid out for walking many rows at once.
+#pragma once
+
+#include <vector>
+
+#include "data/feature_source.h"
+#include "model/forest.h"
+
+namespace hornbeam {
+
+// It keeps no reference to the forest, and may be used by many threads at once.
+class Predictor {
+ public:
+  Predictor(const Forest& forest, size_t first_round, size_t end_round);
+
+  // Adds each row's leaves to its margins, in the order of the trees.
+  void add_to(Team& team, const FeatureSource& source, Planes<double> margins) const;
+
+  // The work of one row, in steps down a tree.
+  size_t steps() const { return steps_; }
+
+ private:
+  // Rows are read in tiles that hold each used feature twice: first with missing values as NaN,
+  // which go left, and then as infinity, which go right. A step picks the copy that it needs:
+  //   next = left + (tile[place + row] >= threshold)
+  // A leaf's threshold is NaN and its `left` is itself, so rows that arrive early stay there.
+  template <class T>
+  struct Step {
+    T threshold;
+    uint32_t place;
+    uint32_t left;
+  };
+  struct TreeWalk {
+    uint32_t root;
+    uint32_t depth;
+    size_t output;
+  };
+
+  void add_tree(const Tree& tree);
+  template <class T>
+  void walk(Team& team, const FeatureSource& source, const std::vector<Step<T>>& steps,
+            Planes<double> margins) const;
+
+  size_t features_;
+  size_t outputs_;
+  size_t steps_ = 0;
+  std::vector<uint32_t> used_features_;
+  std::vector<TreeWalk> trees_;
+  std::vector<Step<float>> narrow_steps_;
+  std::vector<Step<double>> wide_steps_;
+  std::vector<double> leaf_values_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,26 @@
+// The innermost loop of training: adds each row's derivatives to its bin in each column.
+#pragma once
+
+#include "base/isa.h"
+#include "tree/hist/cell.h"
+
+namespace hornbeam {
+
+// How many rows ahead of the one being added to fetch.
+constexpr size_t kPrefetchRows = 24;
+
+struct RowBatch {
+  Span<const uint32_t> rows;  // Followed by kPrefetchRows more valid indices.
+  const Gradient* gradients;
+  const uint8_t* codes;  // Row 0's code for the first column.
+  size_t row_bytes;
+  size_t code_bytes;
+  size_t columns;
+  size_t column_stride;  // In cells.
+};
+
+// cells[column * column_stride + code] += the row's cell, for each row and column.
+HORNBEAM_KERNEL(template <class Cell>
+                void add_rows(const RowBatch& batch, const FixedPoint& fixed, Cell* cells))
+
+}  // namespace hornbeam

@@ -1,0 +1,167 @@
+#include "tree/hist/histogram_builder.h"
+
+#include "tree/hist/add_rows.h"
+#include "tree/hist/cumulate.h"
+
+namespace hornbeam {
+namespace {
+
+// Adding this many rows to a column costs about as much as cumulating and scanning it.
+constexpr size_t kRowsPerScan = 400;
+// Up to this many rows, a family is divided by columns, so that no cell is cumulated twice.
+// Beyond it by rows, so that no row is fetched twice.
+constexpr size_t kFewRows = 8192;
+
+Span<const PanelFeature> features_of(const RowPanels& panels, size_t first_column, size_t columns) {
+  const size_t first = panels.columns()[first_column].first_feature;
+  return {&panels.features()[first],
+          panels.columns()[first_column + columns - 1].end_feature - first};
+}
+
+void keep_better(BestCut& best, const BestCut& other) {
+  if (other.merit > 0 && best.loses_to(other.merit, other.feature)) best = other;
+}
+
+template <class Sum>
+void subtract_from_parent(Histogram parent, size_t first_cell, Span<const Sum> child, Sum* out) {
+  if constexpr (std::is_same_v<Sum, PackedCell>) {
+    if (parent.packed) {
+      HORNBEAM_DISPATCH(subtract<Sum, Sum>)(static_cast<Sum*>(parent.cells) + first_cell, child, out);
+      return;
+    }
+  }
+  const auto kernel = HORNBEAM_DISPATCH(subtract<WideCell, Sum>);
+  kernel(static_cast<WideCell*>(parent.cells) + first_cell, child, out);
+}
+
+}  // namespace
+
+void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& pool,
+                           Span<Family> families) {
+  prepare_scratch(team, inputs.panels);
+  plan(team, inputs, pool, families);
+  team.for_each(tasks_.size(), [&](size_t index, size_t thread) {
+    const Task& task = tasks_[index];
+    if (slices_[task.slice].family->packed) {
+      perform<PackedCell, PackedCell>(task, inputs, scratch_[thread]);
+    } else if (inputs.fixed.narrow) {
+      perform<PackedCell, WideCell>(task, inputs, scratch_[thread]);
+    } else {
+      perform<WideCell, WideCell>(task, inputs, scratch_[thread]);
+    }
+  });
+  for (const Slice& slice : slices_) {
+    keep_better(slice.family->built.best, slice.built);
+    keep_better(slice.family->sibling.best, slice.sibling);
+  }
+  for (Histogram& histogram : borrowed_) pool.give_back(histogram);
+}
+
+void HistogramBuilder::prepare_scratch(Team& team, const RowPanels& panels) {
+  const size_t cells = panels.panels().front().columns * panels.column_stride();
+  if (scratch_.size() < team.size()) scratch_.resize(team.size());
+  for (Scratch& scratch : scratch_) {
+    if (scratch.cells.size() >= cells) continue;
+    scratch = {Buffer<uint32_t>(kPackedRows + kPrefetchRows), Buffer<WideCell>(cells),
+               Buffer<WideCell>(cells)};
+    std::fill_n(scratch.cells.data(), cells, WideCell{});
+  }
+}
+
+void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, HistogramPool& pool,
+                            Span<Family> families) {
+  slices_.clear();
+  tasks_.clear();
+  borrowed_.clear();
+  const std::vector<Panel>& panels = inputs.panels.panels();
+  size_t work = 0;
+  for (const Family& family : families) {
+    work += (inputs.partition.sampled_rows(family.node) + kRowsPerScan) * panels.size();
+  }
+  const size_t most_rows =
+      team.size() == 1 ? kPackedRows
+                       : std::clamp(work / (4 * team.size()), kFewRows / 2, kPackedRows);
+
+  for (Family& family : families) {
+    const size_t rows = inputs.partition.sampled_rows(family.node);
+    size_t pieces = rows <= kFewRows ? 1 : divide_up(rows, most_rows);
+    if (families.size() * panels.size() == 1 && pieces > 1) pieces = round_up(pieces, team.size());
+    Histogram shared = family.built.histogram;
+    if (pieces > 1 && !shared) shared = borrowed_.emplace_back(pool.take(family.packed));
+    for (const Panel& panel : panels) {
+      size_t parts = 1;
+      if (rows <= kFewRows) {
+        const size_t wanted = divide_up(team.size(), families.size() * panels.size());
+        parts = std::max(divide_up(panel.columns, 16), std::min(wanted, panel.columns));
+      }
+      for (size_t part = 0; part < parts; ++part) {
+        const size_t first = panel.columns * part / parts;
+        const size_t count = panel.columns * (part + 1) / parts - first;
+        for (size_t piece = 0; piece < pieces; ++piece) {
+          const size_t row = rows * piece / pieces;
+          tasks_.push_back({slices_.size(), row, rows * (piece + 1) / pieces - row});
+        }
+        slices_.push_back(
+            {&family, &panel, panel.first_column + first, count, pieces, 0, shared, {}, {}});
+      }
+    }
+  }
+  // A thread then meets the same columns at each level, and finds their codes and the parents'
+  // cells in its own cache.
+  std::stable_sort(tasks_.begin(), tasks_.end(), [&](const Task& a, const Task& b) {
+    return slices_[a.slice].first_column < slices_[b.slice].first_column;
+  });
+}
+
+template <class Cell, class Sum>
+void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scratch& scratch) {
+  Slice& slice = slices_[task.slice];
+  const Family& family = *slice.family;
+  const RowPanels& panels = inputs.panels;
+  const Panel& panel = *slice.panel;
+
+  inputs.partition.list_sampled_rows(family.node, task.first_row, {scratch.rows.data(), task.rows});
+  std::fill_n(&scratch.rows[task.rows], kPrefetchRows, 0);
+  auto* cells = reinterpret_cast<Cell*>(scratch.cells.data());
+  const RowBatch batch{
+      {scratch.rows.data(), task.rows},
+      inputs.gradients,
+      panel.codes + (slice.first_column - panel.first_column) * panels.code_bytes(),
+      panel.row_bytes,
+      panels.code_bytes(),
+      slice.columns,
+      panels.column_stride()};
+  HORNBEAM_DISPATCH(add_rows<Cell>)(batch, inputs.fixed, cells);
+
+  const size_t first_cell = panels.cells_before(slice.first_column);
+  const auto place_of = [&](Histogram histogram) {
+    return histogram ? static_cast<Sum*>(histogram.cells) + first_cell
+                     : reinterpret_cast<Sum*>(scratch.sums.data());
+  };
+  Sum* built = place_of(slice.shared);
+  {
+    std::unique_lock lock(locks_[task.slice % locks_.size()], std::defer_lock);
+    if (slice.tasks > 1) lock.lock();
+    const auto kernel = HORNBEAM_DISPATCH(cumulate<Cell, Sum>);
+    for (size_t j = 0; j < slice.columns; ++j) {
+      const size_t column = slice.first_column + j;
+      kernel(features_of(panels, column, 1), cells + j * panels.column_stride(),
+             built + (panels.cells_before(column) - first_cell), slice.tasks_done > 0);
+    }
+    if (++slice.tasks_done < slice.tasks) return;
+  }
+
+  const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
+    const uint8_t* allowed = request->features ? request->features->data() : nullptr;
+    return HORNBEAM_DISPATCH(scan<Sum>)(features_of(panels, slice.first_column, slice.columns), sums,
+                                        allowed, inputs.penalty);
+  };
+  if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
+  if (family.sibling.request == nullptr) return;
+  Sum* sibling = place_of(family.sibling.histogram);
+  const size_t count = panels.cells_before(slice.first_column + slice.columns) - first_cell;
+  subtract_from_parent<Sum>(family.parent, first_cell, {built, count}, sibling);
+  slice.sibling = best_cut(family.sibling.request, sibling);
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,81 @@
+// Builds and scans the histograms of a batch of nodes, sharing the work among threads.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "tree/hist/histogram_pool.h"
+#include "tree/hist/row_partition.h"
+#include "tree/hist/scan.h"
+
+namespace hornbeam {
+
+// A node whose histogram is built from its rows and, given their parent's, its sibling, whose
+// histogram comes by subtraction.
+struct Family {
+  struct Member {
+    const SplitRequest* request = nullptr;  // Null if its split is not wanted.
+    Histogram histogram;                    // Null if its cells need not be kept.
+    BestCut best;
+  };
+
+  size_t node = 0;
+  bool packed = false;  // Whether both members' sums fit packed cells.
+  Histogram parent;
+  Member built;
+  Member sibling;
+};
+
+struct TreeInputs {
+  const RowPanels& panels;
+  const RowPartition& partition;
+  const Gradient* gradients;
+  FixedPoint fixed;
+  Penalty<double> penalty;  // For whole numbers.
+};
+
+class HistogramBuilder {
+ public:
+  // Sets each requested member's best cut, and fills the histograms that are to be kept.
+  void run(Team& team, const TreeInputs& inputs, HistogramPool& pool, Span<Family> families);
+
+ private:
+  // Neighbouring columns of one panel, for one family. Its rows may be split among several tasks,
+  // the last of which to finish scans.
+  struct Slice {
+    Family* family;
+    const Panel* panel;
+    size_t first_column;
+    size_t columns;
+    size_t tasks;
+    size_t tasks_done = 0;
+    Histogram shared;  // Where several tasks add up their rows.
+    BestCut built;
+    BestCut sibling;
+  };
+  struct Task {
+    size_t slice;
+    size_t first_row;  // Among the node's sampled rows.
+    size_t rows;
+  };
+  struct alignas(64) Scratch {
+    Buffer<uint32_t> rows;
+    Buffer<WideCell> cells;  // Zero between tasks.
+    Buffer<WideCell> sums;   // For a histogram that is not kept.
+  };
+
+  void prepare_scratch(Team& team, const RowPanels& panels);
+  void plan(const Team& team, const TreeInputs& inputs, HistogramPool& pool, Span<Family> families);
+  template <class Cell, class Sum>
+  void perform(const Task& task, const TreeInputs& inputs, Scratch& scratch);
+
+  std::vector<Slice> slices_;
+  std::vector<Task> tasks_;
+  std::vector<Histogram> borrowed_;
+  std::vector<Scratch> scratch_;
+  std::array<std::mutex, 64> locks_;
+};
+
+}  // namespace hornbeam

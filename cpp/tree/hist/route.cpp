@@ -1,0 +1,61 @@
+#include "tree/hist/route.h"
+
+#include <array>
+
+#include "base/simd.h"
+
+HORNBEAM_BEGIN_KERNELS
+namespace {
+
+#ifdef HORNBEAM_HAS_BYTE_SHUFFLE
+// For each set of 8 two-byte lanes, the byte order that moves them to the front.
+constexpr auto kCompress = [] {
+  std::array<std::array<uint8_t, 16>, 256> orders{};
+  for (size_t set = 0; set < 256; ++set) {
+    size_t count = 0;
+    for (size_t byte = 0; byte < 16; ++byte) {
+      if ((set >> byte / 2 & 1) != 0) orders[set][count++] = static_cast<uint8_t>(byte);
+    }
+  }
+  return orders;
+}();
+#endif
+
+}  // namespace
+
+template <class Code>
+size_t route(Span<uint16_t> rows, const Code* codes, RouteRule rule, uint16_t* spare) {
+  const uint16_t* from = rows.begin();
+  uint16_t* left = rows.begin();
+  uint16_t* right = spare;
+#ifdef HORNBEAM_HAS_BYTE_SHUFFLE
+  using Eight = Vec<uint16_t, 8>;
+  using Order = Vec<uint8_t, 16>;
+  for (; rows.end() - from >= 8; from += 8) {
+    const auto eight = load<Eight>(from);
+    const Eight code{codes[from[0]], codes[from[1]], codes[from[2]], codes[from[3]],
+                     codes[from[4]], codes[from[5]], codes[from[6]], codes[from[7]]};
+    const unsigned lefts = lane_bits((code <= rule.bin) | (code == rule.also_left));
+    store(left, shuffle_bytes(eight, load<Order>(kCompress[lefts].data())));
+    store(right, shuffle_bytes(eight, load<Order>(kCompress[lefts ^ 255].data())));
+    const size_t count = __builtin_popcount(lefts);
+    left += count;
+    right += 8 - count;
+  }
+#endif
+  for (; from != rows.end(); ++from) {
+    const uint16_t row = *from;
+    const size_t goes_left = (codes[row] <= rule.bin ? 1 : 0) | (codes[row] == rule.also_left ? 1 : 0);
+    *left = row;
+    *right = row;
+    left += goes_left;
+    right += 1 - goes_left;
+  }
+  std::memcpy(left, spare, (right - spare) * sizeof *spare);
+  return left - rows.begin();
+}
+
+template size_t route(Span<uint16_t>, const uint8_t*, RouteRule, uint16_t*);
+template size_t route(Span<uint16_t>, const uint16_t*, RouteRule, uint16_t*);
+
+HORNBEAM_END_KERNELS

@@ -1,0 +1,122 @@
+#include "tree/hist/row_panels.h"
+
+#include <array>
+
+#include "base/simd.h"
+#include "tree/hist/cell.h"
+
+namespace hornbeam {
+namespace {
+
+constexpr size_t kLineBytes = 64;
+template <class Code>
+constexpr size_t kPanelColumns = kLineBytes / sizeof(Code);
+constexpr size_t kStripRows = 512;
+
+// Transposes a square of 16 bytes a side. Zipping its two halves rotates the bits of each item's
+// (row, column) address by one place, so repeating it swaps rows for columns.
+template <class Code>
+void transpose_square(const Code* from, size_t from_stride, Code* to, size_t to_stride) {
+  using V = baseline::Vec<Code>;
+  constexpr size_t kSide = baseline::kLanes<Code>;
+  std::array<V, kSide> square;
+  for (size_t i = 0; i < kSide; ++i) square[i] = baseline::load<V>(from + i * from_stride);
+#pragma GCC unroll 4
+  for (size_t step = 1; step < kSide; step *= 2) {
+    const std::array<V, kSide> old = square;
+    for (size_t i = 0; i < kSide / 2; ++i) {
+      square[2 * i] = baseline::shuffle<baseline::Zip<V, 0>>(old[i], old[i + kSide / 2]);
+      square[2 * i + 1] = baseline::shuffle<baseline::Zip<V, 1>>(old[i], old[i + kSide / 2]);
+    }
+  }
+  for (size_t i = 0; i < kSide; ++i) baseline::store(to + i * to_stride, square[i]);
+}
+
+// `strip` has kStripRows codes for each column; `out` takes rows of `width` codes.
+template <class Code>
+void transpose_strip(const Code* strip, size_t rows, size_t width, Code* out) {
+  constexpr size_t kSide = baseline::kLanes<Code>;
+  size_t row = 0;
+  for (; width >= kSide && row + kSide <= rows; row += kSide) {
+    for (size_t j = 0; j < width; j += kSide) {
+      transpose_square(strip + j * kStripRows + row, kStripRows, out + row * width + j, width);
+    }
+  }
+  for (size_t j = 0; j < width; ++j) {
+    for (size_t i = row; i < rows; ++i) out[i * width + j] = strip[j * kStripRows + i];
+  }
+}
+
+}  // namespace
+
+void RowPanels::build(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {
+  code_bytes_ = matrix.code_bytes();
+  assign_columns(matrix, mask);
+  matrix.with_code_type([&](auto code) { this->fill<decltype(code)>(team, matrix); });
+}
+
+void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask) {
+  features_.clear();
+  for (uint32_t index = 0; index < matrix.features(); ++index) {
+    const FeatureBins& feature = matrix.feature(index);
+    if (feature.codes() == 1 || (mask && (*mask)[index] == 0)) continue;
+    features_.push_back(
+        {index, static_cast<uint32_t>(feature.bins()), static_cast<uint32_t>(feature.codes()), 0});
+  }
+  std::stable_sort(features_.begin(), features_.end(),
+                   [](const PanelFeature& a, const PanelFeature& b) { return a.codes < b.codes; });
+  columns_.clear();
+  cells_ = 0;
+  column_stride_ = kByteStride;
+  for (size_t i = 0; i < features_.size(); ++i) {
+    PanelFeature& feature = features_[i];
+    if (columns_.empty() || columns_.back().codes * feature.codes > 256) {
+      columns_.push_back({i, i, 1});
+    }
+    ++columns_.back().end_feature;
+    columns_.back().codes *= feature.codes;
+    feature.first_cell = cells_;
+    cells_ += round_up(feature.codes, kCellGroup);
+    column_stride_ = std::max(column_stride_, round_up(feature.codes, kCellGroup) + kCellGroup);
+  }
+}
+
+template <class Code>
+void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
+  const size_t rows = matrix.rows();
+  panels_.clear();
+  size_t bytes = 0;
+  for (size_t first = 0; first < columns_.size(); first += kPanelColumns<Code>) {
+    Panel panel{first, std::min(kPanelColumns<Code>, columns_.size() - first), sizeof(Code), nullptr};
+    while (panel.row_bytes < panel.columns * sizeof(Code)) panel.row_bytes *= 2;
+    panels_.push_back(panel);
+    bytes += rows * panel.row_bytes;
+  }
+  if (codes_.size() < bytes) codes_ = Buffer<uint8_t>(bytes);
+  const auto start_of = [&](size_t panel) { return codes_.data() + panel * rows * kLineBytes; };
+  for (size_t p = 0; p < panels_.size(); ++p) panels_[p].codes = start_of(p);
+
+  const size_t strips = divide_up(rows, kStripRows);
+  team.for_each(panels_.size() * strips, [&](size_t task, size_t /*thread*/) {
+    const Panel& panel = panels_[task / strips];
+    const size_t first = task % strips * kStripRows;
+    const size_t count = std::min(kStripRows, rows - first);
+    const size_t width = panel.row_bytes / sizeof(Code);
+    std::array<Code, kPanelColumns<Code> * kStripRows> strip;
+    std::fill(strip.data() + panel.columns * kStripRows, strip.data() + width * kStripRows, 0);
+    for (size_t j = 0; j < panel.columns; ++j) {
+      const PanelColumn& column = columns_[panel.first_column + j];
+      Code* number = &strip[j * kStripRows];
+      std::copy_n(matrix.column<Code>(features_[column.first_feature].index) + first, count, number);
+      for (size_t f = column.first_feature + 1; f < column.end_feature; ++f) {
+        const Code* digit = matrix.column<Code>(features_[f].index) + first;
+        const auto radix = static_cast<Code>(features_[f].codes);
+        for (size_t i = 0; i < count; ++i) number[i] = number[i] * radix + digit[i];
+      }
+    }
+    auto* out = reinterpret_cast<Code*>(start_of(task / strips));
+    transpose_strip(strip.data(), count, width, out + first * width);
+  });
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,68 @@
+// The bin codes again, a row at a time, as building a histogram reads them.
+//
+// Features with few codes share a column, as the digits of one number, so that one update counts
+// for them all. Columns are grouped in panels, in which a row is at most one cache line.
+#pragma once
+
+#include <vector>
+
+#include "data/binned_matrix.h"
+#include "tree/sampling.h"
+
+namespace hornbeam {
+
+struct PanelFeature {
+  uint32_t index;
+  uint32_t bins;
+  uint32_t codes;
+  size_t first_cell;  // In a node's histogram.
+};
+
+struct PanelColumn {
+  size_t first_feature;  // The most significant digit.
+  size_t end_feature;
+  size_t codes;  // The product of its features'.
+};
+
+struct Panel {
+  size_t first_column;
+  size_t columns;
+  size_t row_bytes;  // A power of two.
+  const uint8_t* codes;
+};
+
+class RowPanels {
+ public:
+  // Holds the features in `mask`, less the constant ones.
+  void build(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask);
+
+  const std::vector<PanelFeature>& features() const { return features_; }
+  const std::vector<PanelColumn>& columns() const { return columns_; }
+  const std::vector<Panel>& panels() const { return panels_; }
+  size_t code_bytes() const { return code_bytes_; }
+  // The cells in a node's histogram before those of this column, which may be one past the last.
+  size_t cells_before(size_t column) const {
+    return column < columns_.size() ? features_[columns_[column].first_feature].first_cell : cells_;
+  }
+  size_t cells() const { return cells_; }
+  // The distance between the cells of neighbouring columns while rows are added.
+  size_t column_stride() const { return column_stride_; }
+
+  // 256 cells, and a few more so that the columns' first cells fall in different cache sets.
+  static constexpr size_t kByteStride = 264;
+
+ private:
+  void assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask);
+  template <class Code>
+  void fill(Team& team, const BinnedMatrix& matrix);
+
+  std::vector<PanelFeature> features_;
+  std::vector<PanelColumn> columns_;
+  std::vector<Panel> panels_;
+  size_t code_bytes_ = 1;
+  size_t cells_ = 0;
+  size_t column_stride_ = 0;
+  Buffer<uint8_t> codes_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,88 @@
+// Which rows are in which node.
+//
+// Rows never leave their block, within which each is a two-byte offset. A node's rows are a few
+// runs of offsets in each block. Work on many nodes goes a block at a time, so whatever the
+// offsets index stays in cache, and threads share nothing.
+#pragma once
+
+#include <vector>
+
+#include "data/binned_matrix.h"
+#include "tree/finder.h"
+
+namespace hornbeam {
+
+class RowPartition {
+ public:
+  struct Run {
+    size_t first_row;  // Of the block.
+    Span<uint16_t> offsets;
+    bool sampled;  // Rows left out of the sample follow the splits, but add to no sum.
+  };
+
+  // Puts every row in node 0.
+  void reset(Team& team, size_t rows, const Sampler& sampler);
+  void split(Team& team, const BinnedMatrix& matrix, Span<const Branch> branches);
+
+  size_t sampled_rows(size_t node) const { return nodes_[node].sampled_rows; }
+  // Writes the indices of a node's sampled rows, from the `first`-th of them, to fill `out`.
+  void list_sampled_rows(size_t node, size_t first, Span<uint32_t> out) const;
+
+  // Calls visit(i, run, thread) for each run of each nodes[i], in parallel.
+  template <class Visitor>
+  void for_each_run(Team& team, Span<const size_t> nodes, const Visitor& visit) {
+    for_each_visit(team, nodes, [&](Visit item, size_t thread) {
+      visit(size_t{item.node}, run_of(segments_[item.segment]), thread);
+    });
+  }
+
+ private:
+  // A run, as positions in offsets_.
+  struct Segment {
+    uint32_t begin;
+    uint32_t count;
+    bool sampled;
+    uint32_t lefts = 0;  // Set when it is split.
+  };
+  struct NodeRows {
+    size_t first_segment = 0;
+    size_t end_segment = 0;
+    size_t sampled_rows = 0;
+  };
+  struct Visit {
+    uint32_t node;  // A position in the caller's list.
+    uint32_t segment;
+  };
+
+  Run run_of(const Segment& segment) const {
+    return {size_t{segment.begin} >> block_bits_ << block_bits_,
+            {&offsets_[segment.begin], segment.count},
+            segment.sampled};
+  }
+  void add_segment(NodeRows& node, Segment segment);
+  // Fills visits_ and block_ends_, and returns the number of rows.
+  size_t sort_by_block(Span<const size_t> nodes);
+
+  template <class Visitor>
+  void for_each_visit(Team& team, Span<const size_t> nodes, const Visitor& visit) {
+    // Handing out a loop costs more than visiting this few rows.
+    const size_t blocks = block_ends_.size();
+    const size_t step = sort_by_block(nodes) < 1024 ? blocks : 1;
+    team.for_each_block(blocks, step, [&](size_t first, size_t count, size_t thread) {
+      const size_t end = block_ends_[first + count - 1];
+      for (size_t i = first == 0 ? 0 : block_ends_[first - 1]; i < end; ++i) {
+        visit(visits_[i], thread);
+      }
+    });
+  }
+
+  int block_bits_ = 0;
+  Buffer<uint16_t> offsets_;
+  std::vector<Buffer<uint16_t>> spares_;  // One for each thread.
+  std::vector<Segment> segments_;
+  std::vector<NodeRows> nodes_;
+  std::vector<Visit> visits_;
+  std::vector<size_t> block_ends_;  // In visits_.
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,42 @@
+// Which rows and features a tree may use.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/random.h"
+#include "base/span.h"
+#include "params/params.h"
+
+namespace hornbeam {
+
+// Non-zero for each feature that may be used. Null allows all.
+using FeatureMask = std::shared_ptr<const std::vector<uint8_t>>;
+
+class Sampler {
+ public:
+  // `random` is the tree's own stream.
+  Sampler(const Params& params, size_t features, Random random);
+
+  bool takes_every_row() const { return subsample_ == 1; }
+  bool takes_row(size_t row) const { return rows_.uniform(row) < subsample_; }
+
+  // The samples nest: a node's features are among its level's, and those among the tree's.
+  const FeatureMask& tree_features() const { return tree_; }
+  FeatureMask node_features(size_t node, size_t depth);
+
+ private:
+  FeatureMask draw(const FeatureMask& from, double rate, Random random) const;
+
+  size_t features_;
+  double subsample_;
+  double level_rate_;
+  double node_rate_;
+  Random rows_;
+  Random by_level_;
+  Random by_node_;
+  FeatureMask tree_;
+  std::vector<FeatureMask> levels_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,149 @@
+"""Turns what users pass into NumPy arrays that the core can read."""
+
+import math
+import numbers
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+# Products of labels, weights and row counts must stay within float64.
+_LABEL_LIMIT = 1e100
+_WEIGHT_LIMIT = 1e50
+
+
+@dataclass(frozen=True)
+class Features:
+    """A matrix of numbers in native byte order, with what the user said is missing.
+
+    Attributes
+    ----------
+    missing : number or None
+        The marker. None leaves it to the model.
+    """
+
+    values: NDArray[Any]
+    mask: NDArray[np.bool_] | None
+    missing: float | None
+
+    def copy(self) -> "Features":
+        """Return features that later changes to the user's array do not reach."""
+        mask = None if self.mask is None else self.mask.copy(order="K")
+        return Features(self.values.copy(order="K"), mask, self.missing)
+
+
+def as_features(data: ArrayLike, missing: float | None) -> Features:
+    """Return ``data`` as features, copying it only if the core cannot read it in place."""
+    # NumPy would take a frame's columns by position, and the others not at all.
+    if isinstance(data, str | os.PathLike) or hasattr(data, "columns") or hasattr(data, "tocsr"):
+        raise ValueError(
+            f"The data must be a NumPy array, not a {type(data).__name__}. Convert it, and pass "
+            "its column names as feature_names."
+        )
+    values, mask = _as_numbers("data", data)
+    if values.ndim != 2:
+        raise ValueError(
+            f"The data must have shape (rows, features), but its shape is {values.shape}. Use "
+            "reshape(1, -1) for one row, or reshape(-1, 1) for one feature."
+        )
+    if values.shape[1] == 0:
+        raise ValueError(f"The data is empty: its shape is {values.shape}, with no features.")
+    if missing is not None:
+        if not isinstance(missing, numbers.Real):
+            raise ValueError(f"missing must be a number, but it is {missing!r}.")
+        missing = int(missing) if isinstance(missing, numbers.Integral) else float(missing)
+    if values.dtype.kind == "b":
+        values = values.view(np.uint8)
+    elif values.itemsize > 8:
+        values = values.astype(np.float64)
+    return Features(values.astype(values.dtype.newbyteorder("="), copy=False), mask, missing)
+
+
+def as_labels(label: ArrayLike, rows: int) -> Floats:
+    """Return a checked copy of the labels."""
+    labels = _as_column("label", label, rows)
+    _check_size("label", labels, _LABEL_LIMIT)
+    return labels
+
+
+def as_weights(weight: ArrayLike, rows: int) -> Floats:
+    """Return a checked copy of the rows' weights."""
+    weights = _as_column("weight", weight, rows)
+    _check_size("weight", weights, _WEIGHT_LIMIT)
+    _refuse("weight", weights, weights < 0, "at least 0")
+    if not weights.any():
+        raise ValueError("Every weight is 0. At least one row needs a positive weight.")
+    return weights
+
+
+def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
+    """Return a checked copy of the base margins, with shape (rows, outputs)."""
+    margins = _as_floats("base_margin", base_margin)
+    # Several outputs may come flattened, a row at a time.
+    flat = margins.ndim == 1 and margins.size % max(rows, 1) == 0 and margins.size >= rows
+    if not flat and (margins.ndim != 2 or len(margins) != rows):
+        raise ValueError(f"base_margin has shape {margins.shape}, but the data has {rows} rows.")
+    _refuse("base_margin", margins.ravel(), ~(abs(margins.ravel()) <= _LABEL_LIMIT), "finite")
+    return margins.reshape(rows, margins.size // max(rows, 1))
+
+
+def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Return an array of real numbers, and the mask of its missing cells if it has one."""
+    try:
+        values = np.asarray(given)
+        mask = np.ma.getmask(given) if isinstance(given, np.ma.MaskedArray) else np.ma.nomask
+        if values.dtype.kind == "O":
+            mask = mask | np.equal(values, np.array(None))
+            # Whole numbers stay integers, which float64 might merge.
+            values = np.array(np.where(mask, 0, values).tolist())
+        if values.dtype.kind == "O":
+            values = values.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, but its dtype is {values.dtype}.")
+    return values, np.asarray(mask) if mask.any() else None
+
+
+def _as_floats(name: str, given: ArrayLike) -> Floats:
+    values, mask = _as_numbers(name, given)
+    floats = values.astype(np.float64, order="C")
+    if mask is not None:
+        floats[mask] = math.nan
+    return floats
+
+
+def _as_column(name: str, given: ArrayLike, rows: int) -> Floats:
+    if rows == 0:
+        raise ValueError(f"The data is empty: it has no rows for {name} to describe.")
+    column = _as_floats(name, given)
+    if column.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"{name} has shape {column.shape}, but the data has {rows} rows. Give one number for "
+            "each row."
+        )
+    return column.reshape(rows)
+
+
+def _check_size(name: str, column: Floats, limit: float) -> None:
+    largest = max(-column.min(), column.max())
+    if not largest <= limit:
+        _refuse(name, column, ~np.isfinite(column), "finite")
+    if largest > limit or 0 < largest < 1 / limit:
+        raise ValueError(
+            f"The largest {name} has size {largest:g}, outside the supported {1 / limit:g} to "
+            f"{limit:g}. Rescale them."
+        )
+
+
+def _refuse(name: str, column: Floats, bad: NDArray[np.bool_], rule: str) -> None:
+    rows = np.flatnonzero(bad)
+    if rows.size:
+        raise ValueError(
+            f"Each {name} must be {rule}, but {name}[{rows[0]}] is {column[rows[0]]}. Correct or "
+            f"drop such rows ({rows.size} in all)."
+        )

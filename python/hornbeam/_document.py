@@ -1,0 +1,161 @@
+"""A model as a document in XGBoost's schema. docs/model-format.md describes it."""
+
+import itertools
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from hornbeam import _native
+from hornbeam._model import Model
+from hornbeam._params import Settings, check_count, check_params
+from hornbeam._schema import Schema, check_names
+from hornbeam._tree_columns import Encoding, all_nodes, checksum, from_columns, to_columns
+
+FORMAT_VERSION = 1
+_XGBOOST_VERSION = [3, 4, 1]
+_ATTRIBUTE = "hornbeam"
+# XGBoost refuses a booster that it does not know, where it would otherwise predict wrongly.
+_FLOAT64_BOOSTER = "hornbeam_float64"
+
+
+def to_document(model: Model, settings: Settings) -> dict[str, Any]:
+    """Return the document for a model."""
+    forest, schema, trees = model.forest, model.schema, model.forest.trees()
+    base_scores = np.array(forest.base_margins).reshape(-1, 1)
+    if _stores_base_as_score(settings):
+        settings.objective.to_scores(base_scores, 1)
+    largest = np.abs(base_scores).max()
+    needs_float64 = bool(schema.offsets) or largest > 1e38 or (0 < largest < 1e-38 and not trees)
+    encoding = Encoding.choose(all_nodes(trees), needs_float64)
+    ours = {
+        "version": FORMAT_VERSION,
+        "base_margins": forest.base_margins,
+        "missing": None if math.isnan(schema.missing) else schema.missing,
+        "offsets": schema.offsets,
+        "encoding": encoding.fields(),
+        "trees": len(trees),
+        "checksum": checksum(forest, trees),
+    }
+    classes = str(forest.outputs if forest.outputs > 1 else 0)
+    if forest.outputs > 1:
+        objective_block = {"softmax_multiclass_param": {"num_class": classes}}
+    else:
+        objective_block = {"reg_loss_param": {"scale_pos_weight": str(settings["scale_pos_weight"])}}
+    learner = {
+        "attributes": model.attributes | {_ATTRIBUTE: json.dumps(ours)},
+        "feature_names": list(schema.names or []),
+        "feature_types": [],
+        "gradient_booster": {
+            "model": {
+                "cats": {
+                    "enc": [],
+                    "feature_segments": np.empty(0, np.int32),
+                    "sorted_idx": np.empty(0, np.int32),
+                },
+                "gbtree_model_param": {
+                    "num_parallel_tree": str(settings["num_parallel_tree"]),
+                    "num_trees": str(len(trees)),
+                },
+                "iteration_indptr": forest.round_starts,
+                "tree_info": [output for _, output in trees],
+                "trees": to_columns(trees, schema.width, encoding),
+            },
+            "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
+        },
+        "learner_model_param": {
+            "base_score": f"[{','.join(f'{score:.8E}' for score in base_scores.ravel())}]",
+            "boost_from_average": "0",
+            "num_class": classes,
+            "num_feature": str(schema.width),
+            "num_target": "1",
+        },
+        "objective": {"name": settings["objective"], **objective_block},
+    }
+    return {"learner": learner, "version": _XGBOOST_VERSION}
+
+
+def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
+    """Return a document's model, with the parameters that belong to it."""
+    learner = document["learner"]
+    booster, shape = learner["gradient_booster"], learner["learner_model_param"]
+    attributes = {str(key): str(value) for key, value in learner["attributes"].items()}
+    ours = json.loads(attributes.pop(_ATTRIBUTE, "{}"))
+    if ours and ours["version"] != FORMAT_VERSION:
+        raise ValueError(
+            f"its format version is {ours['version']}, and this hornbeam reads version "
+            f"{FORMAT_VERSION}. Upgrade hornbeam"
+        )
+    encoding = Encoding(**ours.get("encoding", {}))
+    if booster["name"] != (_FLOAT64_BOOSTER if encoding.float64 else "gbtree"):
+        raise ValueError(f"its booster, {booster['name']!r}, is not supported")
+    if "weight_drop" in booster["model"] or "weight_drop" in booster:
+        raise ValueError("it was trained with dropout, which is not supported")
+    if int(shape.get("num_target", 1)) > 1:
+        raise ValueError("it has several targets, which are not supported")
+
+    settings = _read_settings(learner)
+    schema = _read_schema(learner, ours)
+    margins = ours["base_margins"] if ours else _read_base_margins(shape["base_score"], settings)
+    if len(margins) != settings.objective.outputs:
+        raise ValueError(f"it has {len(margins)} base scores for {settings.objective.outputs} outputs")
+    forest = _native.Forest(schema.width, margins)
+    _add_trees(forest, booster["model"], encoding, settings["num_parallel_tree"])
+    # XGBoost keeps our attribute when it adds or drops trees, and the checksum is then not theirs.
+    trees = forest.trees()
+    stated = ours.get("checksum") if ours.get("trees") == len(trees) else None
+    if stated is not None and stated != checksum(forest, trees):
+        raise ValueError(
+            "it is damaged: its trees do not match their checksum. If you edited them, remove "
+            f"'checksum' from its {_ATTRIBUTE!r} attribute"
+        )
+    return Model(forest, schema, attributes), settings.given
+
+
+def _stores_base_as_score(settings: Settings) -> bool:
+    return settings.objective.outputs == 1 and settings.objective_spec.predicts == "score"
+
+
+def _read_settings(learner: Any) -> Settings:
+    objective = learner["objective"]
+    forest_shape = learner["gradient_booster"]["model"]["gbtree_model_param"]
+    params = {
+        "objective": objective["name"],
+        "num_class": learner["learner_model_param"]["num_class"],
+        "scale_pos_weight": objective.get("reg_loss_param", {}).get("scale_pos_weight", 1),
+        "num_parallel_tree": forest_shape.get("num_parallel_tree", 1),
+    }
+    return Settings(check_params(params))
+
+
+def _read_schema(learner: Any, ours: Any) -> Schema:
+    width = check_count("num_feature", learner["learner_model_param"]["num_feature"])
+    offsets = tuple(map(float, ours.get("offsets", [])))
+    if len(offsets) not in (0, width) or not np.isfinite(offsets).all():
+        raise ValueError(f"it does not have a finite offset for each of its {width} features")
+    missing = math.nan if ours.get("missing") is None else ours["missing"]
+    names = check_names(learner.get("feature_names") or None, width)
+    return Schema(width, names, missing if isinstance(missing, int) else float(missing), offsets)
+
+
+def _read_base_margins(text: str, settings: Settings) -> list[float]:
+    scores = [float(score) for score in text.strip("[]").split(",")]
+    if _stores_base_as_score(settings):
+        scores = [settings.objective.to_margin(score) for score in scores]
+    return scores * settings.objective.outputs if len(scores) == 1 else scores
+
+
+def _add_trees(forest: _native.Forest, stored: Any, encoding: Encoding, parallel: int) -> None:
+    nodes = from_columns(stored["trees"], encoding)
+    outputs = [check_count("tree_info", output) for output in stored["tree_info"]]
+    if not len(nodes) == len(outputs) == int(stored["gbtree_model_param"]["num_trees"]):
+        raise ValueError("trees, tree_info and num_trees disagree on the number of trees")
+    starts = list(
+        stored.get("iteration_indptr", range(0, len(nodes) + 1, forest.outputs * parallel))
+    )
+    if starts[0] != 0 or starts[-1] != len(nodes) or starts != sorted(starts):
+        raise ValueError(f"iteration_indptr does not divide its {len(nodes)} trees into rounds")
+    trees = list(zip(nodes, outputs, strict=True))
+    for start, end in itertools.pairwise(starts):
+        forest.add_round(trees[start:end])

@@ -1,0 +1,45 @@
+"""A progress bar for long runs on a terminal."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, NoReturn, Self
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_QUIET_SECONDS = 1.0
+
+
+class Progress:
+    """Counts rounds. The bar appears on standard error once the run has lasted a second."""
+
+    def __init__(self, rounds: int, *, wanted: bool) -> None:
+        self._rounds = rounds
+        self._done = 0
+        self._wanted = wanted and sys.stderr is not None and sys.stderr.isatty()
+        self._started = time.monotonic()
+        self._bar: tqdm[NoReturn] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def advance(self) -> None:
+        """Count a finished round."""
+        self._done += 1
+        if self._bar is not None:
+            self._bar.update()
+        elif self._wanted and time.monotonic() - self._started > _QUIET_SECONDS:
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=self._rounds, initial=self._done, unit="round", leave=False)
+
+    def print(self, line: str) -> None:
+        """Print a line on standard output, above the bar."""
+        if self._bar is None:
+            print(line, flush=True)
+        else:
+            self._bar.write(line)
