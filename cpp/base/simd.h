@@ -123,6 +123,17 @@ inline V shuffle_bytes(V bytes, Vec<uint8_t, 16> order) {
 }
 #endif
 
+// The first or second half of the lanes.
+template <int kHalf>
+inline Vec<double> to_doubles(Vec<int32_t> wholes) {
+#ifdef HORNBEAM_AVX2
+  return _mm256_cvtepi32_pd(_mm256_extracti128_si256(reinterpret_cast<__m256i>(wholes), kHalf));
+#else
+  return __builtin_convertvector(
+      __builtin_shufflevector(wholes, wholes, 2 * kHalf, 2 * kHalf + 1), Vec<double>);
+#endif
+}
+
 template <class Order, class V, size_t... kLane>
 inline V shuffle_lanes(V a, V b, std::index_sequence<kLane...> /*lanes*/) {
   return __builtin_shufflevector(a, b, Order::source(kLane)...);

@@ -106,8 +106,8 @@ void Team::run_loop(size_t count, const Task& body) {
   body_ = &body;
   unfinished_ = count;
   for (size_t thread = 0; thread < size(); ++thread) {
-    const uint64_t first = divide_up(count * thread, size());
-    const uint64_t end = divide_up(count * (thread + 1), size());
+    const uint64_t first = share_start(count, thread);
+    const uint64_t end = share_start(count, thread + 1);
     shares_[thread].range.store(first | end << 32, std::memory_order_release);
   }
   ++loops_started_;

@@ -1,14 +1,14 @@
 // Summarises every value of every feature in one pass.
 //
-// Blocks of kSketchBlock rows are sorted and pruned, then merged in pairs up a binary tree, with a
-// prune at each step. So a feature's summary has error at most (1 + ceil(log2 blocks)) / size. The
+// Blocks of kSketchBlock rows are summarised, then merged in pairs up a binary tree, with a prune
+// at each step. So a feature's summary has error at most (3 + floor(log2 blocks)) / size. The
 // blocks and the tree are fixed, so the thread count cannot change the result.
 #pragma once
 
 #include <functional>
 
+#include "data/block_summariser.h"
 #include "data/feature_source.h"
-#include "data/summary.h"
 
 namespace hornbeam {
 
@@ -25,11 +25,6 @@ class SummaryMerger {
   size_t size_;
   size_t added_ = 0;
   std::vector<Summary> pending_;  // One for each set bit of added_, the largest first.
-};
-
-struct FeatureSketch {
-  Summary summary;  // Of the values that are present and have weight.
-  bool has_missing = false;
 };
 
 // Calls done(feature, sketch) once for each feature, in parallel. `weights` may be empty.

@@ -35,15 +35,15 @@ Summary Summary::merge(const Summary& a, const Summary& b) {
   return merged;
 }
 
-Summary Summary::prune(size_t size) const {
-  const auto entry = [this](size_t i) { return entries_[i]; };
-  return select(entries_.size(), entry, size, widest_gap());
+Summary Summary::pruned_from(const std::vector<SummaryEntry>& entries, size_t size) {
+  const auto entry = [&](size_t i) { return entries[i]; };
+  return pruned_from(entries.size(), entry, widest_gap(entries), size);
 }
 
-double Summary::widest_gap() const {
+double Summary::widest_gap(const std::vector<SummaryEntry>& entries) {
   double widest = 0;
-  for (size_t i = 1; i < entries_.size(); ++i) {
-    widest = std::max(widest, entries_[i].max_rank_before() - entries_[i - 1].min_rank_after());
+  for (size_t i = 1; i < entries.size(); ++i) {
+    widest = std::max(widest, entries[i].max_rank_before() - entries[i - 1].min_rank_after());
   }
   return widest;
 }

@@ -30,30 +30,16 @@ class Summary {
  public:
   Summary() = default;
 
-  // The result of prune(size) on the exact summary whose i-th entry is entry(i), without building
-  // that summary. The entries' values ascend.
-  template <class Entries>
-  static Summary from_exact(size_t count, const Entries& entry, size_t size) {
-    return select(count, entry, size, 0);
-  }
+  // The result of prune(size) on a summary with these entries, whose values ascend.
+  static Summary pruned_from(const std::vector<SummaryEntry>& entries, size_t size);
 
-  static Summary merge(const Summary& a, const Summary& b);
-
-  // Keeps every entry if there are at most `size`.
-  Summary prune(size_t size) const;
-
-  const std::vector<SummaryEntry>& entries() const { return entries_; }
-  double total_weight() const { return entries_.empty() ? 0 : entries_.back().max_rank; }
-  double error() const { return entries_.empty() ? 0 : widest_gap() / total_weight(); }
-
- private:
-  double widest_gap() const;
-
+  // The same for entries that are computed on demand, given their widest_gap.
+  //
   // Each step goes as far as two limits allow. One is on weight, and gives the error bound. The
   // other is on entries skipped, and keeps a thin tail in detail however heavy the bulk is. Either
   // limit ends at most `size` steps.
   template <class Entries>
-  static Summary select(size_t count, const Entries& entry, size_t size, double widest_gap) {
+  static Summary pruned_from(size_t count, const Entries& entry, double widest_gap, size_t size) {
     Summary summary;
     if (count == 0) return summary;
     const double reach = widest_gap + entry(count - 1).max_rank / static_cast<double>(size);
@@ -69,6 +55,19 @@ class Summary {
     }
     return summary;
   }
+
+  static Summary merge(const Summary& a, const Summary& b);
+
+  // Keeps every entry if there are at most `size`.
+  Summary prune(size_t size) const { return pruned_from(entries_, size); }
+
+  const std::vector<SummaryEntry>& entries() const { return entries_; }
+  double total_weight() const { return entries_.empty() ? 0 : entries_.back().max_rank; }
+  double error() const { return entries_.empty() ? 0 : widest_gap(entries_) / total_weight(); }
+
+ private:
+  // The most weight that may lie between two neighbouring entries.
+  static double widest_gap(const std::vector<SummaryEntry>& entries);
 
   std::vector<SummaryEntry> entries_;
 };

@@ -6,57 +6,70 @@
 
 #include "tree/hist/row_panels.h"
 
+// A core retires one store a cycle, so one update a cycle is the limit. Everything here serves to
+// keep that store from waiting.
 HORNBEAM_BEGIN_KERNELS
 namespace {
 
-// A tile is as many columns as have their cells fit in L1.
-constexpr size_t kTileColumns = 16;
+// A tile is as many columns as have their cells fit in L1. Its codes fit in two words.
+template <class Cell, class Code>
+constexpr size_t kTileColumns = 16 * sizeof(PackedCell) / sizeof(Cell) / sizeof(Code);
 // A chunk of rows stays in L2 while each tile passes over it.
-constexpr size_t kChunkRows = 512;
+constexpr size_t kChunkRows = 1024;
+// The first tile fetches rows from memory. The others need look only this far ahead.
+constexpr size_t kPrefetchRowsFromL2 = 6;
 
-template <class Cell, class Code, size_t kColumns, bool kPrefetch>
-void add_tile(const RowBatch& batch, const Quantiser<Cell>& quantiser, Cell* cells) {
-  constexpr size_t kPerWord = 4 / sizeof(Code);
-  constexpr size_t kBits = 8 * sizeof(Code);
-  // Copies that the stores below cannot alias.
-  const auto [rows, gradients, codes, row_bytes, code_bytes, columns, column_stride] = batch;
-  const Quantiser<Cell> quantise = quantiser;
-  const size_t stride = sizeof(Code) == 1 ? RowPanels::kByteStride : column_stride;
+template <class Cell>
+struct LoadedRow {
+  uint64_t first_codes;
+  uint64_t last_codes;
+  Cell cell;
+};
 
-  for (const uint32_t* row = rows.begin(); row != rows.end(); ++row) {
-    if constexpr (kPrefetch) {
-      const size_t later = row[kPrefetchRows];
-      __builtin_prefetch(codes + later * row_bytes);
-      __builtin_prefetch(gradients + later);
-    }
-    const uint8_t* row_codes = codes + *row * row_bytes;
-    const Cell cell = quantise(gradients[*row]);
-    // Shifting codes out of one load leaves the load ports to the cells. A 64-bit index folds the
-    // column's offset into the address.
+template <class Cell>
+LoadedRow<Cell> load_row(const RowBatch& batch, const Quantiser<Cell>& quantise, size_t row) {
+  LoadedRow<Cell> loaded{0, 0, quantise(batch.gradients[row])};
+  std::memcpy(&loaded.first_codes, batch.codes + row * batch.row_bytes, 8);
+  std::memcpy(&loaded.last_codes, batch.codes + row * batch.row_bytes + 8, 8);
+  return loaded;
+}
+
+// The batch and the quantiser are copies, which the stores cannot alias.
+template <class Cell, class Code, size_t kColumns>
+void add_tile(const RowBatch batch, const Quantiser<Cell> quantise, size_t ahead, Cell* cells) {
+  const size_t stride = sizeof(Code) == 1 ? RowPanels::kByteStride : batch.column_stride;
+  // Each row is loaded a turn early.
+  LoadedRow<Cell> next = load_row(batch, quantise, batch.rows[0]);
+  for (const uint32_t* index = batch.rows.begin(); index != batch.rows.end(); ++index) {
+    const size_t later = index[ahead];
+    __builtin_prefetch(batch.codes + later * batch.row_bytes);
+    __builtin_prefetch(batch.gradients + later);
+    const LoadedRow<Cell> row = std::exchange(next, load_row(batch, quantise, index[1]));
     size_t word = 0;
 #pragma GCC unroll 16
     for (size_t j = 0; j < kColumns; ++j) {
-      if (j % kPerWord == 0) {
-        uint32_t loaded = 0;
-        std::memcpy(&loaded, row_codes + j * sizeof(Code), sizeof loaded);
-        word = loaded;
+      const size_t bit = j * 8 * sizeof(Code);
+      if (bit % 64 == 0) {
+        word = bit == 0 ? row.first_codes : row.last_codes;
+      } else if (bit % 16 == 0) {
+        // One shift serves two codes, unless the compiler folds the shifts together.
+        word >>= 16;
+        asm("" : "+r"(word));
       }
-      (cells + j * stride)[static_cast<Code>(word >> (j % kPerWord * kBits))] += cell;
+      (cells + j * stride)[static_cast<Code>(word >> bit % 16)] += row.cell;
     }
   }
 }
 
-template <class Cell, class Code, bool kPrefetch, size_t... kLess>
+template <class Cell, class Code, size_t... kLess>
 constexpr auto tile_kernels(std::index_sequence<kLess...> /*columns less one*/) {
-  return std::array{&add_tile<Cell, Code, kLess + 1, kPrefetch>...};
+  return std::array{&add_tile<Cell, Code, kLess + 1>...};
 }
 
 template <class Cell, class Code>
 void add_tiles(const RowBatch& batch, const FixedPoint& fixed, Cell* cells) {
-  constexpr size_t kWidest = kTileColumns * sizeof(PackedCell) / sizeof(Cell) / sizeof(Code);
-  // The first tile fetches the rows for the rest.
-  static constexpr auto kFirst = tile_kernels<Cell, Code, true>(std::make_index_sequence<kWidest>());
-  static constexpr auto kRest = tile_kernels<Cell, Code, false>(std::make_index_sequence<kWidest>());
+  constexpr size_t kWidest = kTileColumns<Cell, Code>;
+  static constexpr auto kKernels = tile_kernels<Cell, Code>(std::make_index_sequence<kWidest>());
   const Quantiser<Cell> quantiser(fixed);
   const size_t width = divide_up(batch.columns, divide_up(batch.columns, kWidest));
 
@@ -69,8 +82,9 @@ void add_tiles(const RowBatch& batch, const FixedPoint& fixed, Cell* cells) {
     tile.rows = batch.rows.slice(first, std::min(kChunkRows, batch.rows.size() - first));
     for (size_t column = 0; column < batch.columns; column += width) {
       tile.codes = batch.codes + column * sizeof(Code);
-      const auto kernel = (column == 0 ? kFirst : kRest)[std::min(width, batch.columns - column) - 1];
-      kernel(tile, quantiser, cells + column * batch.column_stride);
+      const auto kernel = kKernels[std::min(width, batch.columns - column) - 1];
+      kernel(tile, quantiser, column == 0 ? kPrefetchRows : kPrefetchRowsFromL2,
+             cells + column * batch.column_stride);
     }
   }
 }

@@ -7,17 +7,47 @@
 HORNBEAM_BEGIN_KERNELS
 namespace {
 
+// Moves the lanes up, and brings in those of a second vector, of zeros.
+template <class V, size_t kLanesUp>
+struct ShiftUp {
+  static constexpr size_t source(size_t lane) {
+    return lane < kLanesUp ? kLanesOf<V> + lane : lane - kLanesUp;
+  }
+};
+
+// Repeats the last cell.
+template <class V, size_t kCellLanes>
+struct RepeatLast {
+  static constexpr size_t source(size_t lane) {
+    return kLanesOf<V> - kCellLanes + lane % kCellLanes;
+  }
+};
+
+template <bool kAdd, class V>
+void put(void* to, V sums) {
+  store(to, kAdd ? load<V>(to) + sums : sums);
+}
+
 template <bool kAdd, class Cell, class Sum>
 void move_running_sums(Cell* cells, size_t count, Sum* sums) {
-  Cell total{};
-  for (size_t first = 0; first < count; first += kCellGroup) {
-#pragma GCC unroll 8
-    for (size_t i = first; i < first + kCellGroup; ++i) {
-      total += cells[i];
-      sums[i] = kAdd ? sums[i] + convert_cell<Sum>(total) : convert_cell<Sum>(total);
-    }
-    for (size_t i = 0; i < kCellGroup * sizeof(Cell); i += kVectorBytes) {
-      store(reinterpret_cast<uint8_t*>(cells + first) + i, Vec<uint8_t>{});
+  constexpr size_t kCells = kVectorBytes / sizeof(Cell);
+  constexpr size_t kCellLanes = sizeof(Cell) / 8;
+  using V = Vec<std::conditional_t<kCellLanes == 1, uint64_t, double>>;
+  V total{};
+#pragma GCC unroll 2
+  for (size_t i = 0; i < count; i += kCells) {
+    auto run = load<V>(cells + i);
+    store(cells + i, V{});
+    if constexpr (kCells > 1) run += shuffle<ShiftUp<V, kCellLanes>>(run, V{});
+    if constexpr (kCells > 2) run += shuffle<ShiftUp<V, 2>>(run, V{});
+    const V running = run + total;
+    total += shuffle<RepeatLast<V, kCellLanes>>(run, run);
+    if constexpr (sizeof(Cell) == sizeof(Sum)) {
+      put<kAdd>(sums + i, running);
+    } else {
+      const auto halves = reinterpret_cast<Vec<int32_t>>(running);
+      put<kAdd>(sums + i, to_doubles<0>(halves));
+      put<kAdd>(sums + i + kCells / 2, to_doubles<1>(halves));
     }
   }
 }

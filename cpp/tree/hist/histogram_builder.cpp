@@ -111,6 +111,12 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
   std::stable_sort(tasks_.begin(), tasks_.end(), [&](const Task& a, const Task& b) {
     return slices_[a.slice].first_column < slices_[b.slice].first_column;
   });
+  // Ending each share with its small tasks lets the threads finish together.
+  for (size_t thread = 0; thread < team.size(); ++thread) {
+    std::sort(tasks_.data() + team.share_start(tasks_.size(), thread),
+              tasks_.data() + team.share_start(tasks_.size(), thread + 1),
+              [](const Task& a, const Task& b) { return a.rows > b.rows; });
+  }
 }
 
 template <class Cell, class Sum>

@@ -19,6 +19,23 @@ constexpr auto kCompress = [] {
   }
   return orders;
 }();
+
+using Eight = Vec<uint16_t, 8>;
+
+// The codes of eight rows, which are consecutive if kConsecutive.
+template <bool kConsecutive, class Code>
+Eight gather(const Code* codes, const uint16_t* rows) {
+  if constexpr (kConsecutive) {
+    return __builtin_convertvector(load<Vec<Code, 8>>(codes + rows[0]), Eight);
+  } else {
+    // Inserting straight from memory is what compilers do only for lanes of the loaded type.
+    constexpr size_t kStep = 2 / sizeof(Code);
+    Vec<Code, 8 * kStep> lanes{};
+#pragma GCC unroll 8
+    for (size_t k = 0; k < 8; ++k) lanes[k * kStep] = codes[rows[k]];
+    return reinterpret_cast<Eight>(lanes);
+  }
+}
 #endif
 
 }  // namespace
@@ -29,19 +46,21 @@ size_t route(Span<uint16_t> rows, const Code* codes, RouteRule rule, uint16_t* s
   uint16_t* left = rows.begin();
   uint16_t* right = spare;
 #ifdef HORNBEAM_HAS_BYTE_SHUFFLE
-  using Eight = Vec<uint16_t, 8>;
-  using Order = Vec<uint8_t, 16>;
-  for (; rows.end() - from >= 8; from += 8) {
+  const auto route_eight = [&](Eight code) {
+    using Order = Vec<uint8_t, 16>;
     const auto eight = load<Eight>(from);
-    const Eight code{codes[from[0]], codes[from[1]], codes[from[2]], codes[from[3]],
-                     codes[from[4]], codes[from[5]], codes[from[6]], codes[from[7]]};
     const unsigned lefts = lane_bits((code <= rule.bin) | (code == rule.also_left));
     store(left, shuffle_bytes(eight, load<Order>(kCompress[lefts].data())));
     store(right, shuffle_bytes(eight, load<Order>(kCompress[lefts ^ 255].data())));
     const size_t count = __builtin_popcount(lefts);
     left += count;
     right += 8 - count;
+  };
+  const uint16_t* end = from + rows.size() / 8 * 8;
+  if (from != end && end[-1] - from[0] == end - 1 - from) {
+    for (; from != end; from += 8) route_eight(gather<true>(codes, from));
   }
+  for (; from != end; from += 8) route_eight(gather<false>(codes, from));
 #endif
   for (; from != rows.end(); ++from) {
     const uint16_t row = *from;

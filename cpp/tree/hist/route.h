@@ -12,7 +12,7 @@ struct RouteRule {
 };
 
 // Moves the rows that go left to the front, keeps the order on each side, and returns their count.
-// `rows` index `codes`. `spare` has room for 8 more than them.
+// `rows` ascend, and index `codes`. `spare` has room for 8 more than them.
 HORNBEAM_KERNEL(template <class Code>
                 size_t route(Span<uint16_t> rows, const Code* codes, RouteRule rule,
                              uint16_t* spare))
