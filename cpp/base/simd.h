@@ -129,8 +129,8 @@ inline Vec<double> to_doubles(Vec<int32_t> wholes) {
 #ifdef HORNBEAM_AVX2
   return _mm256_cvtepi32_pd(_mm256_extracti128_si256(reinterpret_cast<__m256i>(wholes), kHalf));
 #else
-  return __builtin_convertvector(
-      __builtin_shufflevector(wholes, wholes, 2 * kHalf, 2 * kHalf + 1), Vec<double>);
+  return __builtin_convertvector(__builtin_shufflevector(wholes, wholes, 2 * kHalf, 2 * kHalf + 1),
+                                 Vec<double>);
 #endif
 }
 

@@ -34,7 +34,9 @@ class Team {
   size_t size() const { return shares_.size(); }
 
   // The first of a thread's share of `count` tasks. Its own go in order; others take from the end.
-  size_t share_start(size_t count, size_t thread) const { return divide_up(count * thread, size()); }
+  size_t share_start(size_t count, size_t thread) const {
+    return divide_up(count * thread, size());
+  }
 
   // Calls body(task, thread) for each task below `count`, then rethrows the first exception, if
   // any. Thread t starts on the t-th share of the tasks, so like loops find their data in cache.

@@ -45,10 +45,10 @@ void bind_data(py::module_& module) {
       .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "marker"_a,
            "offsets"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
   py::class_<BinnedMatrix, FeatureSource>(module, "BinnedMatrix")
-      .def_static("from_quantiles",
-                  [](const FeatureSource& source, const std::optional<Doubles>& weights,
-                     size_t max_bin,
-                     int threads) { return bin(threads, source, span_of(weights), max_bin); })
+      .def_static(
+          "from_quantiles",
+          [](const FeatureSource& source, const std::optional<Doubles>& weights, size_t max_bin,
+             int threads) { return bin(threads, source, span_of(weights), max_bin); })
       .def_static("from_reference", [](const FeatureSource& source, const BinnedMatrix& reference,
                                        int threads) { return bin(threads, source, reference); })
       .def("cuts", [](const BinnedMatrix& matrix, size_t feature) {

@@ -47,7 +47,8 @@ void bind_model(py::module_& module) {
       .def(py::init<const Forest&, size_t, size_t>())
       .def(
           "add_to",
-          [](const Predictor& predictor, const FeatureSource& source, Doubles margins, int threads) {
+          [](const Predictor& predictor, const FeatureSource& source, Doubles margins,
+             int threads) {
             const Planes<double> planes = planes_of(margins);
             run_without_gil(source.rows() * predictor.steps(), threads,
                             [&](Team& team) { predictor.add_to(team, source, planes); });

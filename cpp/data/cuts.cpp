@@ -69,8 +69,10 @@ bool same_but_for_rounding(double low, double high, double spread) {
 // A threshold above `low` and at most `high`. Where it can, it is one that float32 expresses.
 double cut_between(double low, double high) {
   const auto narrow = static_cast<float>(high);
-  const bool expressible = std::isfinite(narrow) && static_cast<float>(low) < narrow;
-  return expressible ? widen_threshold(narrow) : high;
+  const auto below = static_cast<float>(low);
+  // Between two numbers under its normal range, float32 would move the cut a long way.
+  const bool precise = narrow == high || std::isnormal(narrow) || std::isnormal(below);
+  return precise && below < narrow && std::isfinite(narrow) ? widen_threshold(narrow) : high;
 }
 
 }  // namespace

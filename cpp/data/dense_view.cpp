@@ -130,8 +130,8 @@ void DenseView::read(const Tile<float>& tile) const {
 }
 
 void DenseView::read(const Tile<double>& tile) const {
-  read_one_of<double, double, float, Half, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t,
-              uint64_t>(array_, tile);
+  read_one_of<double, double, float, Half, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t,
+              int64_t, uint64_t>(array_, tile);
 }
 
 }  // namespace hornbeam

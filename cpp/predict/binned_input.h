@@ -12,8 +12,9 @@ inline void check_separates(const BinnedMatrix& matrix, const Forest& forest, si
   for (size_t i = forest.round_starts().at(first_round); i < forest.trees().size(); ++i) {
     for (const Node& node : forest.trees()[i].nodes) {
       if (node.is_leaf() || matrix.separates(node.feature, node.value)) continue;
-      fail("This QuantileDMatrix has other bins than the model was trained on, and no longer has "
-           "its values. Build it with ref= the training matrix, or use a DMatrix.");
+      fail(
+          "This QuantileDMatrix has other bins than the model was trained on, and no longer has "
+          "its values. Build it with ref= the training matrix, or use a DMatrix.");
     }
   }
 }

@@ -1,5 +1,6 @@
 """A model as a document in XGBoost's schema. docs/model-format.md describes it."""
 
+import dataclasses
 import itertools
 import json
 import math
@@ -11,7 +12,7 @@ from hornbeam import _native
 from hornbeam._model import Model
 from hornbeam._params import Settings, check_count, check_params
 from hornbeam._schema import Schema, check_names
-from hornbeam._tree_columns import Encoding, all_nodes, checksum, from_columns, to_columns
+from hornbeam._tree_columns import Encoding, Nodes, all_nodes, checksum, from_columns, to_columns
 
 FORMAT_VERSION = 1
 _XGBOOST_VERSION = [3, 4, 1]
@@ -27,22 +28,24 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
     if _stores_base_as_score(settings):
         settings.objective.to_scores(base_scores, 1)
     largest = np.abs(base_scores).max()
-    needs_float64 = bool(schema.offsets) or largest > 1e38 or (0 < largest < 1e-38 and not trees)
+    needs_float64 = bool(schema.offsets) or largest > 1e38
     encoding = Encoding.choose(all_nodes(trees), needs_float64)
     ours = {
         "version": FORMAT_VERSION,
         "base_margins": forest.base_margins,
         "missing": None if math.isnan(schema.missing) else schema.missing,
         "offsets": schema.offsets,
-        "encoding": encoding.fields(),
+        "encoding": dataclasses.asdict(encoding),
         "trees": len(trees),
-        "checksum": checksum(forest, trees),
+        "checksum": _checksum(model, trees),
     }
     classes = str(forest.outputs if forest.outputs > 1 else 0)
     if forest.outputs > 1:
         objective_block = {"softmax_multiclass_param": {"num_class": classes}}
     else:
-        objective_block = {"reg_loss_param": {"scale_pos_weight": str(settings["scale_pos_weight"])}}
+        objective_block = {
+            "reg_loss_param": {"scale_pos_weight": str(settings["scale_pos_weight"])}
+        }
     learner = {
         "attributes": model.attributes | {_ATTRIBUTE: json.dumps(ours)},
         "feature_names": list(schema.names or []),
@@ -99,18 +102,28 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     schema = _read_schema(learner, ours)
     margins = ours["base_margins"] if ours else _read_base_margins(shape["base_score"], settings)
     if len(margins) != settings.objective.outputs:
-        raise ValueError(f"it has {len(margins)} base scores for {settings.objective.outputs} outputs")
+        raise ValueError(
+            f"it has {len(margins)} base scores for {settings.objective.outputs} outputs"
+        )
     forest = _native.Forest(schema.width, margins)
     _add_trees(forest, booster["model"], encoding, settings["num_parallel_tree"])
+    model, trees = Model(forest, schema, attributes), forest.trees()
     # XGBoost keeps our attribute when it adds or drops trees, and the checksum is then not theirs.
-    trees = forest.trees()
-    stated = ours.get("checksum") if ours.get("trees") == len(trees) else None
-    if stated is not None and stated != checksum(forest, trees):
+    if (
+        ours
+        and ours["trees"] == len(trees)
+        and ours["checksum"] not in (None, _checksum(model, trees))
+    ):
         raise ValueError(
-            "it is damaged: its trees do not match their checksum. If you edited them, remove "
-            f"'checksum' from its {_ATTRIBUTE!r} attribute"
+            "it is damaged: its trees do not match their checksum. If you edited them, set "
+            f"'checksum' to null in its {_ATTRIBUTE!r} attribute"
         )
-    return Model(forest, schema, attributes), settings.given
+    return model, settings.given
+
+
+def _checksum(model: Model, trees: list[tuple[Nodes, int]]) -> int:
+    marker = [] if math.isnan(model.schema.missing) else [model.schema.missing]
+    return checksum([*model.forest.base_margins, *marker, *model.schema.offsets], trees)
 
 
 def _stores_base_as_score(settings: Settings) -> bool:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from hornbeam import _native
 from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice
 from hornbeam._schema import Schema, check_names
 from hornbeam._tree_columns import Nodes, fits_float32
-
-import numpy as np
 
 
 class _Node(NamedTuple):

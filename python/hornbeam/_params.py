@@ -88,7 +88,9 @@ def check_param(name: str, value: Any) -> Any:
         raise ValueError(f"Unknown parameter {name!r}. {advice}")
     spec = SPECS[name]
     if name == "objective":
-        return check_choice(name, "reg:squarederror" if value == "reg:linear" else value, OBJECTIVES)
+        return check_choice(
+            name, "reg:squarederror" if value == "reg:linear" else value, OBJECTIVES
+        )
     if name == "eval_metric":
         metrics = list(value) if isinstance(value, list | tuple) else [value]
         for metric in metrics:

@@ -104,7 +104,9 @@ def _learn_offsets(features: Features, missing: float) -> tuple[float, ...]:
         return ()
     marker = _marker_in(values.dtype, missing)
     offsets = np.zeros(values.shape[1])
-    large = (values.max(axis=0) > _EXACT_INTEGERS) | (values.min(axis=0) < -float(_EXACT_INTEGERS - 1))
+    large = (values.max(axis=0) > _EXACT_INTEGERS) | (
+        values.min(axis=0) < -float(_EXACT_INTEGERS - 1)
+    )
     for column in np.flatnonzero(large):
         present = values[:, column]
         if features.mask is not None:

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,6 @@ class Encoding:
             return cls(float64=True)
         return cls(False, _exponent_for(nodes["gain"]), _exponent_for(nodes["cover"]))
 
-    def fields(self) -> dict[str, Any]:
-        """Return the arguments that rebuild it."""
-        return asdict(self)
-
     def exponent(self, field: str) -> int:
         """Return the exponent for a field of the nodes."""
         return {"gain": self.gain_exponent, "cover": self.cover_exponent}.get(field, 0)
@@ -89,7 +85,12 @@ def to_columns(trees: list[tuple[Nodes, int]], width: int, encoding: Encoding) -
         parents = np.full(len(tree), _NO_PARENT, np.int32)
         splits = np.flatnonzero(tree["left"] >= 0)
         parents[tree["left"][splits]] = parents[tree["right"][splits]] = splits
-        shape = {"num_deleted": 0, "num_feature": width, "num_nodes": len(tree), "size_leaf_vector": 1}
+        shape = {
+            "num_deleted": 0,
+            "num_feature": width,
+            "num_nodes": len(tree),
+            "size_leaf_vector": 1,
+        }
         entries.append(
             {key: column[start : start + len(tree)] for key, column in columns.items()}
             | no_categories
@@ -131,10 +132,10 @@ def from_columns(entries: list[Any], encoding: Encoding) -> list[Nodes]:
     return np.split(nodes, np.cumsum(sizes)[:-1]) if entries else []
 
 
-def checksum(forest: _native.Forest, trees: list[tuple[Nodes, int]]) -> int:
-    """Return the CRC-32 of everything in a forest that predictions depend on."""
+def checksum(constants: list[float], trees: list[tuple[Nodes, int]]) -> int:
+    """Return the CRC-32 of some numbers, then of the fields that predictions depend on."""
     nodes = all_nodes(trees)
-    crc = zlib.crc32(np.array(forest.base_margins, "<f8").tobytes())
+    crc = zlib.crc32(np.array(constants, "<f8").tobytes())
     crc = zlib.crc32(np.array([output for _, output in trees], "<i4").tobytes(), crc)
     for field in ("left", "right", "feature", "default_left"):
         crc = zlib.crc32(nodes[field].astype("<i4").tobytes(), crc)

@@ -118,6 +118,8 @@ class _Reader:
     def typed_array(self) -> Any:
         marker = self.take(1)
         if marker not in _NUMBERS or not self.skip(b"#"):
-            raise ValueError(f"the typed array before byte {self.at} is not a counted one of numbers")
+            raise ValueError(
+                f"the typed array before byte {self.at} is not a counted one of numbers"
+            )
         dtype = np.dtype(_NUMBERS[marker])
         return np.frombuffer(self.take(self.length() * dtype.itemsize), dtype)

@@ -52,7 +52,7 @@ class Booster:
             self._restore(model_file.__getstate__())
         elif model_file is not None:
             self.load_model(model_file)
-        self.set_param(params or {})
+        self.set_param(check_params(params))
         if len({check_matrix("cache", matrix).num_col() for matrix in cache or []}) > 1:
             raise ValueError("The matrices in cache have different numbers of features.")
 
@@ -326,7 +326,9 @@ def format_scores(iteration: int, scores: Scores, number_format: str) -> str:
     return "\t".join([f"[{iteration}]", *cells])
 
 
-def _check_settings_fit(settings: Settings, forest: _native.Forest, base_score: float | None) -> None:
+def _check_settings_fit(
+    settings: Settings, forest: _native.Forest, base_score: float | None
+) -> None:
     if settings.objective.outputs != forest.outputs:
         raise ValueError(
             f"objective={settings['objective']!r} with num_class={settings['num_class']} has "

@@ -150,7 +150,8 @@ std::vector<NodeTotals> HistFinder::sum_leaves(Team& team, Span<const size_t> le
     const Gradient* rows = &gradients_.rows[run.first_row];
     Pair sums{};
 #pragma GCC unroll 4
-    for (const size_t row : run.offsets) sums += reinterpret_cast<Pair>(quantiser.shifted(rows[row]));
+    for (const size_t row : run.offsets)
+      sums += reinterpret_cast<Pair>(quantiser.shifted(rows[row]));
     WholeTotals& part = parts[thread * leaves.size() + i];
     part.sums += sums - run.offsets.size() * bit_cast<uint64_t>(kRounder);
     if (weights.empty()) return;

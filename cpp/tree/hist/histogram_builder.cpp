@@ -26,7 +26,8 @@ template <class Sum>
 void subtract_from_parent(Histogram parent, size_t first_cell, Span<const Sum> child, Sum* out) {
   if constexpr (std::is_same_v<Sum, PackedCell>) {
     if (parent.packed) {
-      HORNBEAM_DISPATCH(subtract<Sum, Sum>)(static_cast<Sum*>(parent.cells) + first_cell, child, out);
+      HORNBEAM_DISPATCH(subtract<Sum, Sum>)(static_cast<Sum*>(parent.cells) + first_cell, child,
+                                            out);
       return;
     }
   }
@@ -78,9 +79,9 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
   for (const Family& family : families) {
     work += (inputs.partition.sampled_rows(family.node) + kRowsPerScan) * panels.size();
   }
-  const size_t most_rows =
-      team.size() == 1 ? kPackedRows
-                       : std::clamp(work / (4 * team.size()), kFewRows / 2, kPackedRows);
+  const size_t most_rows = team.size() == 1
+                               ? kPackedRows
+                               : std::clamp(work / (4 * team.size()), kFewRows / 2, kPackedRows);
 
   for (Family& family : families) {
     const size_t rows = inputs.partition.sampled_rows(family.node);
@@ -159,8 +160,8 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
 
   const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
     const uint8_t* allowed = request->features ? request->features->data() : nullptr;
-    return HORNBEAM_DISPATCH(scan<Sum>)(features_of(panels, slice.first_column, slice.columns), sums,
-                                        allowed, inputs.penalty);
+    return HORNBEAM_DISPATCH(scan<Sum>)(features_of(panels, slice.first_column, slice.columns),
+                                        sums, allowed, inputs.penalty);
   };
   if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
   if (family.sibling.request == nullptr) return;

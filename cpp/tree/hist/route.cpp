@@ -64,7 +64,8 @@ size_t route(Span<uint16_t> rows, const Code* codes, RouteRule rule, uint16_t* s
 #endif
   for (; from != rows.end(); ++from) {
     const uint16_t row = *from;
-    const size_t goes_left = (codes[row] <= rule.bin ? 1 : 0) | (codes[row] == rule.also_left ? 1 : 0);
+    const size_t goes_left =
+        (codes[row] <= rule.bin ? 1 : 0) | (codes[row] == rule.also_left ? 1 : 0);
     *left = row;
     *right = row;
     left += goes_left;

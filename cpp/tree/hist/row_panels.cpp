@@ -87,7 +87,8 @@ void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
   panels_.clear();
   size_t bytes = 0;
   for (size_t first = 0; first < columns_.size(); first += kPanelColumns<Code>) {
-    Panel panel{first, std::min(kPanelColumns<Code>, columns_.size() - first), sizeof(Code), nullptr};
+    Panel panel{first, std::min(kPanelColumns<Code>, columns_.size() - first), sizeof(Code),
+                nullptr};
     while (panel.row_bytes < panel.columns * sizeof(Code)) panel.row_bytes *= 2;
     panels_.push_back(panel);
     bytes += rows * panel.row_bytes;
@@ -107,7 +108,8 @@ void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
     for (size_t j = 0; j < panel.columns; ++j) {
       const PanelColumn& column = columns_[panel.first_column + j];
       Code* number = &strip[j * kStripRows];
-      std::copy_n(matrix.column<Code>(features_[column.first_feature].index) + first, count, number);
+      std::copy_n(matrix.column<Code>(features_[column.first_feature].index) + first, count,
+                  number);
       for (size_t f = column.first_feature + 1; f < column.end_feature; ++f) {
         const Code* digit = matrix.column<Code>(features_[f].index) + first;
         const auto radix = static_cast<Code>(features_[f].codes);

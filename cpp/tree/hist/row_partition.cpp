@@ -12,7 +12,8 @@ constexpr int kLeastBlockBits = 9;
 constexpr int kMostBlockBits = 15;
 
 // Lists a block's sampled rows, then the others. Returns the number sampled.
-size_t draw_rows(const Sampler& sampler, size_t first_row, Span<uint16_t> offsets, uint16_t* spare) {
+size_t draw_rows(const Sampler& sampler, size_t first_row, Span<uint16_t> offsets,
+                 uint16_t* spare) {
   if (sampler.takes_every_row()) {
     std::iota(offsets.begin(), offsets.end(), uint16_t{0});
     return offsets.size();
@@ -30,7 +31,8 @@ size_t draw_rows(const Sampler& sampler, size_t first_row, Span<uint16_t> offset
 
 void RowPartition::reset(Team& team, size_t rows, const Sampler& sampler) {
   block_bits_ = kMostBlockBits;
-  while (block_bits_ > kLeastBlockBits && rows >> block_bits_ < 4 * (team.size() - 1)) --block_bits_;
+  while (block_bits_ > kLeastBlockBits && rows >> block_bits_ < 4 * (team.size() - 1))
+    --block_bits_;
   const size_t block = size_t{1} << block_bits_;
   if (offsets_.size() != rows) offsets_ = Buffer<uint16_t>(rows);
   while (spares_.size() < team.size()) spares_.emplace_back((size_t{1} << kMostBlockBits) + 8);

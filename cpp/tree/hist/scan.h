@@ -26,8 +26,8 @@ struct BestCut {
 //
 // Ties go as in XGBoost: to the lowest feature, then to missing values on the right and the lowest
 // bin, then to missing values on the left and the highest bin.
-HORNBEAM_KERNEL(template <class Sum>
-                BestCut scan(Span<const PanelFeature> features, const Sum* sums,
-                             const uint8_t* allowed, const Penalty<double>& penalty))
+HORNBEAM_KERNEL(template <class Sum> BestCut scan(Span<const PanelFeature> features,
+                                                  const Sum* sums, const uint8_t* allowed,
+                                                  const Penalty<double>& penalty))
 
 }  // namespace hornbeam

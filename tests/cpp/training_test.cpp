@@ -1,0 +1,129 @@
+// Whole rounds, which take the sanitisers through every stage.
+#include "boost/evaluator.h"
+#include "boost/trainer.h"
+#include "predict/predictor.h"
+#include "support.h"
+#include "tree/grower.h"
+#include "tree/hist/hist_finder.h"
+
+namespace hornbeam {
+namespace {
+
+struct Table {
+  Table(size_t rows, size_t width, uint64_t seed) : features(width), labels(rows) {
+    Draw draw(seed);
+    for (double& label : labels) {
+      const size_t first = values.size();
+      for (size_t j = 0; j < features; ++j) values.push_back(draw.shaped(j % Draw::kShapes));
+      label = values[first] + draw.normal() > values.back() / 4 ? 1 : 0;
+      if (draw.below(4) == 0) values[first + draw.below(2) % features] = kNaN;
+    }
+  }
+
+  size_t features;
+  std::vector<double> values;
+  std::vector<double> labels;
+};
+
+// Returns the training margins, having checked that the finished model predicts just those.
+std::vector<double> train(const Table& table, const Params& params, size_t max_bin, int threads) {
+  const DenseView view = view_of(table.values, table.features);
+  const size_t rows = view.rows();
+  const size_t outputs = make_objective(params)->outputs();
+  std::unique_ptr<BinnedMatrix> matrix;
+  Team::run(threads, [&](Team& team) {
+    matrix = std::make_unique<BinnedMatrix>(team, view, Span<const double>(), max_bin);
+  });
+  std::vector<double> margins(outputs * rows);
+  const Planes<double> planes{margins.data(), outputs, rows, rows};
+  const Targets targets{table.labels, {}};
+  Evaluator evaluator(params, targets, {"auc"});
+  Trainer trainer(params, *matrix, targets, planes);
+  Forest forest(table.features, std::vector<double>(outputs));
+  for (size_t round = 0; round < 2; ++round) forest.add_round(trainer.grow_round(round, threads));
+  CHECK(evaluator.evaluate(planes, threads)[0] > 0.55);
+
+  for (const FeatureSource* source : std::array<const FeatureSource*, 2>{&view, matrix.get()}) {
+    std::vector<double> predicted(margins.size());
+    Team::run(threads, [&](Team& team) {
+      Predictor(forest, 0, 2).add_to(team, *source, {predicted.data(), outputs, rows, rows});
+    });
+    CHECK((predicted == margins));
+  }
+  return margins;
+}
+
+}  // namespace
+
+TEST_CASE("training agrees with prediction, on any threads and instruction set") {
+  const std::vector<std::pair<size_t, size_t>> shapes{{301, 1}, {3001, 90}, {70001, 7}};
+  for (size_t trial = 0; trial < 12; ++trial) {
+    CAPTURE(trial);
+    const Table table(shapes[trial % 3].first, shapes[trial % 3].second, trial);
+    Params params;
+    params.objective = trial % 2 == 0 ? "binary:logistic" : "reg:squarederror";
+    if (trial % 4 == 1) {
+      params.objective = "multi:softprob";
+      params.num_class = 3;
+    } else if (trial % 4 == 2) {
+      params.grow_policy = "lossguide";
+      params.max_depth = 0;
+      params.max_leaves = 90;
+    } else if (trial % 4 == 3) {
+      params.subsample = params.colsample_bytree = params.colsample_bynode = 0.8;
+      params.lambda = params.min_child_weight = 0;
+    }
+    const size_t max_bin = trial % 5 == 0 ? 700 : 256;
+    const std::vector<double> expected = train(table, params, max_bin, 1);
+    on_each_instruction_set([&] { CHECK((train(table, params, max_bin, 5) == expected)); });
+  }
+}
+
+TEST_CASE("a tree is the same without the memory to subtract histograms") {
+  const Table table(1000, 20, 1);
+  std::vector<Gradient> rows;
+  for (const double label : table.labels) rows.push_back({1, static_cast<float>(0.5 - label)});
+  const Gradients gradients{rows, {1, 1}, {1, 0.5}, {}, 1};
+  const Params params;
+  std::vector<std::vector<double>> margins;
+  Team::run(2, [&](Team& team) {
+    const BinnedMatrix matrix(team, view_of(table.values, table.features), {}, 256);
+    for (const size_t bytes : {0, 100'000, 100'000'000}) {
+      HistFinder finder(matrix, params, bytes);
+      const Sampler sampler(params, table.features, Random(0));
+      grow_tree(team, finder, {params, gradients, sampler, 1, margins.emplace_back(rows.size())});
+    }
+  });
+  CHECK((margins[0] == margins[2]));
+  CHECK((margins[1] == margins[2]));
+}
+
+TEST_CASE("a forest accepts only trees that can be walked") {
+  const std::vector<double> values{1, kNaN, -1, 0};
+  Draw draw(1);
+  size_t accepted = 0;
+  for (int trial = 0; trial < 20000; ++trial) {
+    Tree tree{std::vector<Node>(draw.below(6)), draw.below(9) / 8};
+    for (Node& node : tree.nodes) {
+      if (draw.below(3) > 0) continue;
+      node.left = static_cast<int32_t>(draw.below(7)) - 2;
+      node.right = node.left + static_cast<int32_t>(draw.below(3));
+      node.feature = static_cast<uint32_t>(draw.below(3));
+    }
+    Forest forest(2, {0});
+    try {
+      forest.add_round({tree});
+    } catch (const std::invalid_argument&) {
+      REQUIRE(forest.trees().empty());
+      continue;
+    }
+    accepted += tree.nodes.size() > 1 ? 1 : 0;
+    std::array<double, 2> margins{};
+    Team::run(1, [&](Team& team) {
+      Predictor(forest, 0, 1).add_to(team, view_of(values, 2), {margins.data(), 1, 2, 2});
+    });
+  }
+  CHECK(accepted > 10);
+}
+
+}  // namespace hornbeam
