@@ -27,7 +27,7 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
     base_scores = np.array(forest.base_margins).reshape(-1, 1)
     if _stores_base_as_score(settings):
         settings.objective.to_scores(base_scores, 1)
-    largest = np.abs(base_scores).max()
+    largest = float(np.abs(base_scores).max())
     needs_float64 = bool(schema.offsets) or largest > 1e38
     encoding = Encoding.choose(all_nodes(trees), needs_float64)
     ours = {

@@ -107,7 +107,7 @@ def _learn_offsets(features: Features, missing: float) -> tuple[float, ...]:
     large = (values.max(axis=0) > _EXACT_INTEGERS) | (
         values.min(axis=0) < -float(_EXACT_INTEGERS - 1)
     )
-    for column in np.flatnonzero(large):
+    for column in np.flatnonzero(large).tolist():
         present = values[:, column]
         if features.mask is not None:
             present = present[~features.mask[:, column]]

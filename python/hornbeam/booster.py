@@ -267,7 +267,7 @@ class Booster:
 
     @contextmanager
     def _tracking(self, matrix: DMatrix) -> Iterator[TrackedMatrix]:
-        """Lend a matrix's margins. A call that raises may leave them half updated, so loses them."""
+        """Lend a matrix's margins. A call that raises may have half updated them: they go."""
         with self._lock:
             tracked = self._tracked.pop(matrix, None)
             if tracked is None or tracked.version != matrix._version:

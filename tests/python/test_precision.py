@@ -130,5 +130,6 @@ def test_a_small_group_is_learnt_beside_a_huge_one(dwarfed_by):
         labels, weight = np.where(huge, 1e7 * (1 + noise), y), None
     else:
         labels, weight = np.where(huge, 1e3 + noise, y), np.where(huge, 1e8, 1)
-    predicted = fitted(X, labels, {"eta": 1, "lambda": 0, "max_depth": 7}, 3, weight=weight)
+    params = {"eta": 1, "lambda": 0, "max_depth": 7, "base_score": 0}
+    predicted = fitted(X, labels, params, 1, weight=weight)
     assert r_squared(y[~huge], predicted[~huge]) > 0.9

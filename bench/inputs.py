@@ -1,0 +1,113 @@
+"""Data to race on: synthetic shapes, awkward gradients, and a folder's Parquet files."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+BINARY = {"objective": "binary:logistic"}
+REGRESSION = {"objective": "reg:squarederror"}
+_NOT_FEATURES = {"target", "qid", "event", "exposure"}
+
+
+@dataclass
+class Data:
+    """Rows, with the parameters that name their task."""
+
+    X: Array
+    y: Array
+    task: dict[str, Any] = field(default_factory=BINARY.copy)
+    weight: Array | None = None
+
+    def take(self, rows: Any) -> "Data":
+        """Return some of the rows."""
+        weight = None if self.weight is None else self.weight[rows]
+        return Data(self.X[rows], self.y[rows], self.task, weight)
+
+    def split(self, seed: int) -> tuple["Data", "Data"]:
+        """Return a random four fifths to train on, and the rest."""
+        order = np.random.default_rng(seed).permutation(len(self.y))
+        return self.take(order[len(order) // 5 :]), self.take(order[: len(order) // 5])
+
+    def loss(self, predicted: Array) -> float:
+        """Return the RMSE or the log loss."""
+        predicted = np.asarray(predicted, float)
+        if self.task == REGRESSION:
+            return float(np.sqrt(np.average((predicted - self.y) ** 2, weights=self.weight)))
+        if predicted.ndim == 1:
+            predicted = np.c_[1 - predicted, predicted]
+        right = predicted[np.arange(len(self.y)), self.y.astype(int)]
+        return float(np.average(-np.log(np.maximum(right, 1e-16)), weights=self.weight))
+
+
+def _features_and_signal(rng: np.random.Generator, rows: int, features: int) -> tuple[Array, Array]:
+    """Return normal and log-normal features, and a standardised sum of 40 interactions."""
+    X = rng.standard_normal((rows, features), dtype=np.float32)
+    X[:, ::3] = np.exp(0.6 * X[:, ::3])
+    signal = np.zeros(rows)
+    for a, b, c in rng.integers(0, min(features, 28), (40, 3)):
+        signal += rng.normal() * np.tanh(rng.normal() * X[:, a] + 0.6 * X[:, b] * X[:, c])
+    return X, (signal - signal.mean()) / signal.std()
+
+
+def higgs_like(rows: int, features: int, missing: float = 0) -> tuple[Data, Data]:
+    """Return a noisy binary task with so many training rows, and 100,000 held-out ones."""
+    rng = np.random.default_rng(0)
+    X, signal = _features_and_signal(rng, rows + 100_000, features)
+    data = Data(X, (rng.logistic(size=len(X)) < 2 * signal).astype(np.float32))
+    if missing:
+        X[rng.random(X.shape, dtype=np.float32) < missing] = np.nan
+    return data.take(slice(rows)), data.take(slice(rows, None))
+
+
+def awkward(kind: str, seed: int) -> tuple[Data, Data]:
+    """Return 100,000 training rows whose gradients strain whole-number sums, and as many more."""
+    rng = np.random.default_rng(seed)
+    rows = 100_000
+    X, signal = _features_and_signal(rng, 2 * rows, 10)
+    noisy = signal + rng.normal(size=2 * rows)
+    data = Data(X, noisy, REGRESSION)
+    if kind == "heavy tails":
+        data.y = signal + rng.standard_t(2, 2 * rows)
+    elif kind == "one label of 1e9":
+        # A feature marks the row. Otherwise the loss is a count of its neighbours in the test set.
+        data.X, data.y[0] = np.c_[X, np.arange(2 * rows) == 0].astype(np.float32), 1e9
+    elif kind == "weights spanning 1e8":
+        data.weight = 10 ** rng.uniform(0, 8, 2 * rows)
+    else:
+        share = {"0.1% positives": 0.001, "2,000 rounds": 0.5}[kind]
+        data = Data(X, (noisy > np.quantile(noisy, 1 - share)).astype(np.float32))
+    return data.take(slice(rows)), data.take(slice(rows, None))
+
+
+def read_parquet(path: Path) -> Data:
+    """Return a file's numeric columns, with its column ``target`` as the label.
+
+    A ``sets.json`` beside it may give ``{name: {"task": ...}}``. Otherwise, labels that are whole
+    numbers from 0 to under 20 are classes.
+    """
+    from pyarrow import parquet, types
+
+    table = parquet.read_table(path)
+    if "target" not in table.column_names:
+        raise SystemExit(f"{path} has no column named 'target'.")
+    columns = [
+        table[column.name].to_numpy().astype(np.float32)
+        for column in table.schema
+        if column.name not in _NOT_FEATURES
+        and (types.is_integer(column.type) or types.is_floating(column.type))
+    ]
+    y = table["target"].to_numpy().astype(np.float32)
+    index = path.with_name("sets.json")
+    listed = json.loads(index.read_text()) if index.exists() else {}
+    guess = "multiclass" if np.isin(y, range(20)).all() else "regression"
+    task: dict[str, Any] = REGRESSION
+    if listed.get(path.stem, {"task": guess})["task"] in ("binary", "multiclass"):
+        classes = int(y.max()) + 1
+        task = BINARY if classes == 2 else {"objective": "multi:softprob", "num_class": classes}
+    return Data(np.column_stack(columns), y, task)

@@ -1,0 +1,62 @@
+"""Races the libraries on each case."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from inputs import Data, higgs_like, read_parquet
+from libraries import TRAINERS, Params
+
+_MOST_PASSES = 5
+# After the first pass, no new one starts once a case has taken this long.
+_SECONDS_PER_CASE = 60
+_LEAF_WISE = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 255}
+
+
+@dataclass
+class Case:
+    """A job for every library."""
+
+    name: str
+    load: Callable[[], tuple[Data, Data]]
+    rounds: int = 100
+    params: Params = field(default_factory=dict)
+
+
+def cases(files: list[Path]) -> Iterator[Case]:
+    """Yield the synthetic cases, then one for each file."""
+    million = partial(higgs_like, 1_000_000, 28)
+    yield Case("10k x 28", partial(higgs_like, 10_000, 28))
+    yield Case("100k x 28", partial(higgs_like, 100_000, 28))
+    yield Case("1M x 28", million)
+    yield Case("1M x 28, depth 8", million, params={"max_depth": 8})
+    yield Case("1M x 28, 20% missing", partial(million, missing=0.2))
+    yield Case("1M x 28, 255 leaves", million, params=_LEAF_WISE)
+    yield Case("10M x 28, 50 rounds", partial(higgs_like, 10_000_000, 28), 50)
+    yield Case("50k x 500, 50 rounds", partial(higgs_like, 50_000, 500), 50)
+    for path in files:
+        yield Case(path.stem, lambda path=path: read_parquet(path).split(0), 50)
+
+
+def race(case: Case, threads: int) -> dict[str, Any]:
+    """Return each library's best seconds and its held-out loss. The libraries take turns."""
+    train, test = case.load()
+    params = {"eta": 0.1, "max_depth": 6, "nthread": threads} | case.params
+    seconds: dict[str, float] = {}
+    losses: dict[str, float] = {}
+    started = time.perf_counter()
+    for _ in range(_MOST_PASSES):
+        for name, trainer in TRAINERS.items():
+            # Lets the last library's idle threads stop spinning.
+            time.sleep(0.05)
+            start = time.perf_counter()
+            predict = trainer(train, params, case.rounds)
+            elapsed = time.perf_counter() - start
+            seconds[name] = min(elapsed, seconds.get(name, elapsed))
+            losses[name] = losses.get(name) or test.loss(predict(test.X))
+        if time.perf_counter() - started > _SECONDS_PER_CASE:
+            break
+    return {"shape": train.X.shape, "seconds": seconds, "losses": losses}
