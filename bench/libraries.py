@@ -25,7 +25,9 @@ def _hessboost(quantised: bool, data: Data, params: Params, rounds: int) -> Pred
     import hessboost
 
     # It borrows a read-only array in place of copying it.
-    data.X.setflags(write=False)
+    for array in (data.X.base, data.X):
+        if array is not None:
+            array.setflags(write=False)
     matrix = hessboost.DMatrix(data.X, data.y, weight=data.weight, copy=False)
     mode = {"use_quantized_grad": True} if quantised else {}
     booster = hessboost.train(data.task | params | mode, matrix, rounds)

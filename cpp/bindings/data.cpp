@@ -13,14 +13,14 @@ StridedArray strides_of(const py::array& array) {
 }
 
 DenseView make_view(const py::array& values, const std::optional<py::array>& mask,
-                    std::optional<uint64_t> marker, std::vector<double> offsets) {
+                    std::vector<uint64_t> markers, std::vector<double> offsets) {
   if (mask && (mask->shape(0) != values.shape(0) || mask->shape(1) != values.shape(1))) {
     fail("The mask and the data differ in shape.");
   }
   return DenseView({static_cast<size_t>(values.shape(0)), static_cast<size_t>(values.shape(1)),
                     values.dtype().kind(), static_cast<size_t>(values.itemsize()),
-                    strides_of(values), mask ? strides_of(*mask) : StridedArray{}, marker,
-                    std::move(offsets)});
+                    strides_of(values), mask ? strides_of(*mask) : StridedArray{},
+                    std::move(markers), std::move(offsets)});
 }
 
 template <class... Arguments>
@@ -42,7 +42,7 @@ void bind_data(py::module_& module) {
                         [&](Team& team) { find_missing(team, source); });
       });
   py::class_<DenseView, FeatureSource>(module, "DenseView")
-      .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "marker"_a,
+      .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "markers"_a,
            "offsets"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
   py::class_<BinnedMatrix, FeatureSource>(module, "BinnedMatrix")
       .def_static(
@@ -50,11 +50,7 @@ void bind_data(py::module_& module) {
           [](const FeatureSource& source, const std::optional<Doubles>& weights, size_t max_bin,
              int threads) { return bin(threads, source, span_of(weights), max_bin); })
       .def_static("from_reference", [](const FeatureSource& source, const BinnedMatrix& reference,
-                                       int threads) { return bin(threads, source, reference); })
-      .def("cuts", [](const BinnedMatrix& matrix, size_t feature) {
-        if (feature >= matrix.features()) throw py::index_error();
-        return matrix.feature(feature).cuts;
-      });
+                                       int threads) { return bin(threads, source, reference); });
   module.def("widen_thresholds", py::vectorize(&widen_threshold));
 }
 

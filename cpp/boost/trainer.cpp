@@ -1,5 +1,7 @@
 #include "boost/trainer.h"
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/numbers.h"
 #include "objective/weigh.h"
@@ -77,8 +79,8 @@ std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
       }
     }
     const auto is_stump = [](const Tree& tree) { return tree.nodes.size() == 1; };
-    if (round == 0 && std::all_of(trees.begin(), trees.end(), is_stump)) {
-      check_weights_allow_splits(gradients[0]);
+    if (!std::exchange(weights_checked_, true)) {
+      check_weights_allow_learning(gradients[0], std::all_of(trees.begin(), trees.end(), is_stump));
     }
   });
   return trees;
@@ -121,23 +123,28 @@ std::vector<Gradients> Trainer::compute_gradients(Team& team) {
   return gradients;
 }
 
-// Weights that sum to 1 are common, and would leave a constant model.
-void Trainer::check_weights_allow_splits(const Gradients& gradients) const {
+// Weights that sum to 1 are common, and would leave a constant model. It is their fault if the
+// penalties stop learning, but would not with weights that average 1.
+void Trainer::check_weights_allow_learning(const Gradients& gradients, bool no_splits) const {
+  if (targets_.weights.empty()) return;
   double hessian = 0;
   double weight = 0;
   double weighted_rows = 0;
   for (size_t i = 0; i < targets_.rows(); ++i) {
     hessian += gradients.rows[i].hessian * gradients.unit.hessian * params_.subsample;
-    weight += targets_.weight(i);
-    weighted_rows += targets_.weight(i) > 0 ? 1 : 0;
+    weight += targets_.weights[i];
+    weighted_rows += targets_.weights[i] > 0 ? 1 : 0;
   }
-  const double needed = 2 * params_.min_child_weight;
-  // The margin covers totals just enough for a split that must halve them exactly.
-  if (hessian < 1.5 * needed && hessian * weighted_rows / weight >= 3 * needed) {
-    fail("No split is possible: min_child_weight=", params_.min_child_weight,
-         " asks for that much hessian in each child, but the row weights sum to only ", weight,
-         ". Multiply the weights by ", weighted_rows / weight,
-         " so that they average 1, or lower min_child_weight and lambda.");
+  const double factor = weighted_rows / weight;
+  const auto stopped_below = [&](double needed) {
+    return hessian < needed && hessian * factor >= 2 * needed;
+  };
+  if ((no_splits && stopped_below(3 * params_.min_child_weight)) ||
+      stopped_below(params_.lambda / 10)) {
+    fail("Nothing can be learnt: min_child_weight=", params_.min_child_weight,
+         " and lambda=", params_.lambda, " are in units of weight, and the rows' weights sum to ",
+         weight, ". Multiply the weights by ", factor,
+         " so that they average 1, or divide both parameters by it.");
   }
 }
 

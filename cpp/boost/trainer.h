@@ -27,7 +27,7 @@ class Trainer {
 
  private:
   std::vector<Gradients> compute_gradients(Team& team);
-  void check_weights_allow_splits(const Gradients& gradients) const;
+  void check_weights_allow_learning(const Gradients& gradients, bool no_splits) const;
 
   Params params_;
   const BinnedMatrix& matrix_;
@@ -40,6 +40,7 @@ class Trainer {
   double label_scale_ = 1;
   double margin_unit_ = 1;
   double largest_weight_ = 1;
+  bool weights_checked_ = false;
 };
 
 }  // namespace hornbeam

@@ -59,11 +59,15 @@ std::vector<double> choose_bin_starts(const Summary& summary, size_t bins) {
   return starts;
 }
 
-// Whether two fractions differ only by the rounding of arithmetic, as 0.1 + 0.2 and 0.3 do, in a
-// feature whose real differences are far larger.
+// Whether two fractions differ only by the rounding of arithmetic, as 0.1 + 0.2 and 0.3 do. A split
+// there would fit noise, and need a float64 model. The gap must be negligible beside both the
+// values and the feature's range, and no more than rounding leaves: a few units in the last place,
+// or what remains after subtracting numbers of everyday size.
 bool same_but_for_rounding(double low, double high, double spread) {
   const bool whole = std::floor(low) == low && std::floor(high) == high;
-  return !whole && high - low <= 0x1p-50 * std::min(std::abs(high), 0x1p10 * spread);
+  const double gap = high - low;
+  return !whole && gap <= 1e-9 * std::min(std::abs(high), spread) &&
+         gap <= std::max(0x1p-50 * std::abs(high), 1e-10);
 }
 
 // A threshold above `low` and at most `high`. Where it can, it is one that float32 expresses.

@@ -57,8 +57,8 @@ void read_column(const DenseArray& array, size_t first_row, size_t rows, size_t 
     for (size_t i = 0; i < rows; ++i) out[i] = static_cast<T>(minus(item(i), offset));
   }
   const T missing = std::numeric_limits<T>::quiet_NaN();
-  if (array.marker) {
-    const Item marker = item_at<Item>(&*array.marker);
+  for (const uint64_t& bytes : array.markers) {
+    const Item marker = item_at<Item>(&bytes);
     for (size_t i = 0; i < rows; ++i) out[i] = item(i) == marker ? missing : out[i];
   }
   if (array.mask.data != nullptr) {

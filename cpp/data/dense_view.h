@@ -1,7 +1,6 @@
 // A caller's two-dimensional array, of any number type and layout, read in place.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "data/feature_source.h"
@@ -27,8 +26,8 @@ struct DenseArray {
   StridedArray values;
   // Optional: a non-zero byte marks its cell as missing.
   StridedArray mask;
-  // The bytes of one item that stands for a missing value.
-  std::optional<uint64_t> marker;
+  // The bytes of each item that stands for a missing value.
+  std::vector<uint64_t> markers;
   // Optional: a whole number for each feature, subtracted before its values become float64. It
   // keeps integers past 2^53 apart.
   std::vector<double> offsets;

@@ -52,6 +52,7 @@ class Logistic final : public Objective {
   }
 
   double to_margin(double base_score) const override {
+    if (name_ == "binary:logitraw") return base_score;
     if (base_score < 0 || base_score > 1) {
       fail("With ", name_, ", base_score is a probability, from 0 to 1, but it is ", base_score,
            ".");

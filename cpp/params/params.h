@@ -44,7 +44,7 @@ struct ParamSpec {
 
   std::vector<std::string> names;  // The first is canonical, the others aliases.
   Field field;
-  std::string type;  // "real", "integer", "flag", "choice", "name" or "names".
+  std::string type;  // "real", "reals", "integer", "flag", "choice", "name" or "names".
   ParamValue fallback;
   std::string allowed;  // An interval such as "(0, 1]", or the choices, separated by spaces.
   std::string meaning;

@@ -15,6 +15,36 @@ constexpr size_t kTileStride = kTileRows + 16;
 // Rows walked side by side, so that each hides the others' loads.
 constexpr size_t kAbreast = 8;
 
+template <class T>
+void copy_with_missing_high(T* tile, size_t features, size_t rows) {
+  T* copy = tile + features * kTileStride;
+  for (size_t start = 0; start < features * kTileStride; start += kTileStride) {
+    for (size_t i = start; i < start + rows; ++i) {
+      copy[i] = std::isnan(tile[i]) ? std::numeric_limits<T>::infinity() : tile[i];
+    }
+  }
+}
+
+template <class Step, class T>
+std::array<size_t, kAbreast> find_leaves(const Step* steps, size_t root, size_t depth,
+                                         const T* values) {
+  std::array<size_t, kAbreast> at;
+  at.fill(root);
+  for (size_t level = 1; level <= depth; ++level) {
+#pragma GCC unroll 8
+    for (size_t k = 0; k < kAbreast; ++k) {
+      const Step& step = steps[at[k]];
+      at[k] = step.left + ((values + k)[step.place] >= step.threshold ? 1U : 0U);
+    }
+    // Most paths of a lopsided tree are far shorter than its longest.
+    if (level % 4 != 0 || level < 8) continue;
+    bool arrived = true;
+    for (size_t k = 0; k < kAbreast; ++k) arrived &= steps[at[k]].left == at[k];
+    if (arrived) break;
+  }
+  return at;
+}
+
 }  // namespace
 
 Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
@@ -86,32 +116,14 @@ void Predictor::walk(Team& team, const FeatureSource& source, const std::vector<
 
   const auto walk_tile = [&](size_t first, size_t rows, std::vector<T>& tile) {
     source.read(Tile<T>{first, rows, used_features_, tile.data(), kTileStride});
-    for (size_t start = 0; start < copy; start += kTileStride) {
-      for (size_t i = start; i < start + rows; ++i) {
-        tile[copy + i] = std::isnan(tile[i]) ? std::numeric_limits<T>::infinity() : tile[i];
-      }
-    }
+    copy_with_missing_high(tile.data(), used_features_.size(), rows);
     for (const TreeWalk& tree : trees_) {
       double* out = &margins[tree.output][first];
       for (size_t row = 0; row < rows; row += kAbreast) {
-        const T* values = tile.data() + row;
-        std::array<size_t, kAbreast> at;
-        at.fill(tree.root);
-        for (size_t level = 1; level <= tree.depth; ++level) {
-#pragma GCC unroll 8
-          for (size_t k = 0; k < kAbreast; ++k) {
-            const Step<T>& step = steps[at[k]];
-            at[k] = step.left + ((values + k)[step.place] >= step.threshold ? 1U : 0U);
-          }
-          // Most paths of a lopsided tree are far shorter than its longest.
-          if (level % 4 != 0 || level < 8) continue;
-          bool arrived = true;
-          for (size_t k = 0; k < kAbreast; ++k) arrived &= steps[at[k]].left == at[k];
-          if (arrived) break;
-        }
+        const auto leaves = find_leaves(steps.data(), tree.root, tree.depth, tile.data() + row);
 #pragma GCC unroll 8
         for (size_t k = 0; k < kAbreast; ++k) {
-          if (row + k < rows) out[row + k] += leaf_values_[at[k]];
+          if (row + k < rows) out[row + k] += leaf_values_[leaves[k]];
         }
       }
     }

@@ -59,7 +59,9 @@ def as_features(data: ArrayLike, missing: float | None) -> Features:
     if values.dtype.kind == "b":
         values = values.view(np.uint8)
     elif values.itemsize > 8:
-        values = values.astype(np.float64)
+        values = _check_kept_apart(values, values.astype(np.float64))
+    elif _may_hold_rounded_integers(data, values):
+        _check_kept_apart(np.asarray(data, object), values)
     return Features(values.astype(values.dtype.newbyteorder("="), copy=False), mask, missing)
 
 
@@ -94,6 +96,8 @@ def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
 def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """Return an array of real numbers, and the mask of its missing cells if it has one."""
     try:
+        if isinstance(given, list | tuple) and np.ma.MaskedArray in set(map(type, given)):
+            given = np.ma.array(given)
         values = np.asarray(given)
         mask = np.ma.getmask(given) if isinstance(given, np.ma.MaskedArray) else np.ma.nomask
         if values.dtype.kind == "O":
@@ -107,6 +111,25 @@ def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.b
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, but its dtype is {values.dtype}.")
     return values, np.asarray(mask) if mask.any() else None
+
+
+def _may_hold_rounded_integers(data: ArrayLike, values: NDArray[Any]) -> bool:
+    from_objects = np.dtype(getattr(data, "dtype", object)).kind == "O"
+    return from_objects and values.dtype.kind == "f" and bool((np.abs(values) >= 2**53).any())
+
+
+def _check_kept_apart(exact: NDArray[Any], rounded: Floats) -> Floats:
+    """Return ``rounded``, unless it has merged values that differ in a column of ``exact``."""
+    for column, (before, after) in enumerate(zip(exact.T, rounded.T, strict=True)):
+        order = np.argsort(after)
+        before, after = before[order], after[order]
+        merged = (after[1:] == after[:-1]) & (after[1:] != 0) & (before[1:] != before[:-1])
+        if merged.any():
+            raise ValueError(
+                f"Column {column} has different values near {after[1:][merged][0]} that float64 "
+                "merges. Subtract a constant from it, or pass an array of int64."
+            )
+    return rounded
 
 
 def _as_floats(name: str, given: ArrayLike) -> Floats:

@@ -10,12 +10,14 @@ import numpy as np
 
 from hornbeam import _native
 from hornbeam._model import Model
-from hornbeam._params import Settings, check_count, check_params
+from hornbeam._params import Settings, check_count, check_param, check_params
 from hornbeam._schema import Schema, check_names
 from hornbeam._tree_columns import Encoding, Nodes, all_nodes, checksum, from_columns, to_columns
 
 FORMAT_VERSION = 1
 _XGBOOST_VERSION = [3, 4, 1]
+# The most characters in a base score from XGBoost, which has 9 digits. Ours has 17.
+_SHORT_SCORE = 18
 _ATTRIBUTE = "hornbeam"
 # XGBoost refuses a booster that it does not know, where it would otherwise predict wrongly.
 _FLOAT64_BOOSTER = "hornbeam_float64"
@@ -24,11 +26,8 @@ _FLOAT64_BOOSTER = "hornbeam_float64"
 def to_document(model: Model, settings: Settings) -> dict[str, Any]:
     """Return the document for a model."""
     forest, schema, trees = model.forest, model.schema, model.forest.trees()
-    base_scores = np.array(forest.base_margins).reshape(-1, 1)
-    if _stores_base_as_score(settings):
-        settings.objective.to_scores(base_scores, 1)
-    largest = float(np.abs(base_scores).max())
-    needs_float64 = bool(schema.offsets) or largest > 1e38
+    base_scores = settings.scores_of(forest.base_margins)
+    needs_float64 = bool(schema.offsets) or max(map(abs, base_scores)) > 1e38
     encoding = Encoding.choose(all_nodes(trees), needs_float64)
     ours = {
         "version": FORMAT_VERSION,
@@ -36,7 +35,6 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
         "missing": None if math.isnan(schema.missing) else schema.missing,
         "offsets": schema.offsets,
         "encoding": dataclasses.asdict(encoding),
-        "trees": len(trees),
         "checksum": _checksum(model, trees),
     }
     classes = str(forest.outputs if forest.outputs > 1 else 0)
@@ -68,7 +66,7 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
             "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
         },
         "learner_model_param": {
-            "base_score": f"[{','.join(f'{score:.8E}' for score in base_scores.ravel())}]",
+            "base_score": f"[{','.join(f'{score:.16E}' for score in base_scores)}]",
             "boost_from_average": "0",
             "num_class": classes,
             "num_feature": str(schema.width),
@@ -100,22 +98,14 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
 
     settings = _read_settings(learner)
     schema = _read_schema(learner, ours)
-    margins = ours["base_margins"] if ours else _read_base_margins(shape["base_score"], settings)
-    if len(margins) != settings.objective.outputs:
-        raise ValueError(
-            f"it has {len(margins)} base scores for {settings.objective.outputs} outputs"
-        )
-    forest = _native.Forest(schema.width, margins)
+    forest = _native.Forest(schema.width, _read_base_margins(shape["base_score"], ours, settings))
     _add_trees(forest, booster["model"], encoding, settings["num_parallel_tree"])
-    model, trees = Model(forest, schema, attributes), forest.trees()
-    # XGBoost keeps our attribute when it adds or drops trees, and the checksum is then not theirs.
-    if (
-        ours
-        and ours["trees"] == len(trees)
-        and ours["checksum"] not in (None, _checksum(model, trees))
-    ):
+    model = Model(forest, schema, attributes)
+    # XGBoost keeps our attribute, whatever it does to the model, but shortens the base score.
+    as_we_wrote_it = ours and len(shape["base_score"].split(",")[0]) > _SHORT_SCORE
+    if as_we_wrote_it and ours["checksum"] not in (None, _checksum(model, forest.trees())):
         raise ValueError(
-            "it is damaged: its trees do not match their checksum. If you edited them, set "
+            "it is damaged: it does not match its checksum. If you edited it, set "
             f"'checksum' to null in its {_ATTRIBUTE!r} attribute"
         )
     return model, settings.given
@@ -124,10 +114,6 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
 def _checksum(model: Model, trees: list[tuple[Nodes, int]]) -> int:
     marker = [] if math.isnan(model.schema.missing) else [model.schema.missing]
     return checksum([*model.forest.base_margins, *marker, *model.schema.offsets], trees)
-
-
-def _stores_base_as_score(settings: Settings) -> bool:
-    return settings.objective.outputs == 1 and settings.objective_spec.predicts == "score"
 
 
 def _read_settings(learner: Any) -> Settings:
@@ -152,11 +138,15 @@ def _read_schema(learner: Any, ours: Any) -> Schema:
     return Schema(width, names, missing if isinstance(missing, int) else float(missing), offsets)
 
 
-def _read_base_margins(text: str, settings: Settings) -> list[float]:
-    scores = [float(score) for score in text.strip("[]").split(",")]
-    if _stores_base_as_score(settings):
-        scores = [settings.objective.to_margin(score) for score in scores]
-    return scores * settings.objective.outputs if len(scores) == 1 else scores
+def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:
+    """Return our float64 margins, unless another program has changed the base score since."""
+    scores = check_param("base_score", text)
+    stated = settings.margins_of(scores)
+    exact = [float(margin) for margin in ours["base_margins"]] if ours else stated
+    if len(exact) != len(stated):
+        raise ValueError(f"it has {len(exact)} base margins for {len(stated)} outputs")
+    unchanged = np.allclose(settings.scores_of(exact), scores, rtol=2e-7, atol=0)
+    return exact if unchanged else stated
 
 
 def _add_trees(forest: _native.Forest, stored: Any, encoding: Encoding, parallel: int) -> None:

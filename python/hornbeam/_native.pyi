@@ -39,7 +39,7 @@ class DenseView(FeatureSource):
         self,
         values: NDArray[Any],
         mask: NDArray[np.bool_] | None,
-        marker: int | None,
+        markers: list[int],
         offsets: list[float],
     ) -> None: ...
 
@@ -52,7 +52,6 @@ class BinnedMatrix(FeatureSource):
     def from_reference(
         source: FeatureSource, reference: BinnedMatrix, threads: int, /
     ) -> BinnedMatrix: ...
-    def cuts(self, feature: int, /) -> list[float]: ...
 
 def widen_thresholds(thresholds: NDArray[np.float32], /) -> _Floats: ...
 

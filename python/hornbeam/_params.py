@@ -27,7 +27,7 @@ _ADVICE = {
     "silent": "Use 'verbosity'.",
     "num_leaves": "Did you mean 'max_leaves'?",
     **dict.fromkeys(
-        ["monotone_constraints", "interaction_constraints", "multi_strategy", "updater"],
+        ["monotone_constraints", "interaction_constraints", "max_cat_to_onehot", "updater"],
         "It is one of XGBoost's that hornbeam does not have.",
     ),
 }
@@ -39,12 +39,27 @@ class Settings:
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = dict(given)
-        self.native = _native.Params({k: v for k, v in given.items() if k != "eval_metric"})
+        self.native = _native.Params({k: v for k, v in given.items() if not isinstance(v, list)})
         self.objective = _native.Objective(self.native)
         self.objective_spec = OBJECTIVES[self["objective"]]
 
     def __getitem__(self, name: str) -> Any:
         return self.given.get(name, SPECS[name].default)
+
+    def margins_of(self, base_scores: list[float]) -> list[float]:
+        """Return each output's base margin, given one base score or one for each."""
+        outputs = self.objective.outputs
+        if len(base_scores) not in (1, outputs):
+            raise ValueError(f"base_score has {len(base_scores)} values for {outputs} outputs.")
+        margins = [self.objective.to_margin(score) for score in base_scores]
+        return margins * (outputs // len(margins))
+
+    def scores_of(self, base_margins: list[float]) -> list[float]:
+        """Return the base scores that stand for these margins."""
+        scores = np.array(base_margins).reshape(-1, 1)
+        if self.objective.outputs == 1 and self.objective_spec.predicts == "score":
+            self.objective.to_scores(scores, 1)
+        return list(map(float, scores.ravel()))
 
     @property
     def metrics(self) -> list[str]:
@@ -97,6 +112,9 @@ def check_param(name: str, value: Any) -> Any:
             stem = metric.partition("@")[0] if isinstance(metric, str) else metric
             check_choice(name, stem, _native.metric_names())
         return metrics
+    if spec.type == "reals":
+        parts = value.strip("[]").split(",") if isinstance(value, str) else np.ravel(value).tolist()
+        return [check_number(name, part, spec.allowed, whole=False) for part in parts]
     if spec.type == "choice":
         return check_choice(name, value, spec.allowed.split())
     if spec.type == "flag":

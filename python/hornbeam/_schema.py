@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -52,13 +52,25 @@ class Schema:
                 f"but was {self.names[at]!r}. Give the columns in the training order."
             )
 
+    def continued_by(self, newer: "Schema") -> "Schema":
+        """Return the schema for training further on data whose own schema is ``newer``."""
+        self.check(newer.width, newer.names)
+        for column, offset in enumerate(newer.offsets):
+            if offset and not (self.offsets and self.offsets[column]):
+                raise ValueError(
+                    f"Column {column} has integers past 2**53 that this model cannot tell apart. "
+                    "Train a new model on them."
+                )
+        if math.isnan(newer.missing) or newer.missing == self.missing:
+            return self
+        return replace(self, missing=newer.missing)
+
     def view(self, features: Features) -> _native.DenseView:
         """Return the features as the core reads them. Their own marker overrides ours."""
         self.check(features.values.shape[1], None)
-        marker = _marker_in(
-            features.values.dtype, self.missing if features.missing is None else features.missing
-        )
-        bits = None if marker is None else int(marker.view(f"u{marker.itemsize}"))
+        missing = self.missing if features.missing is None else features.missing
+        markers = _markers_in(features.values.dtype, missing)
+        bits = markers.view(f"u{markers.itemsize}").tolist()
         return _native.DenseView(features.values, features.mask, bits, list(self.offsets))
 
     def name(self, feature: int) -> str:
@@ -84,16 +96,24 @@ def check_names(names: Iterable[str] | None, width: int) -> tuple[str, ...] | No
     return tuple(map(str, given))
 
 
-def _marker_in(dtype: np.dtype[Any], missing: float) -> NDArray[Any] | None:
-    """Return what the marker becomes when stored in an array of ``dtype``, if it can be."""
-    if dtype.kind == "f":
-        with np.errstate(over="ignore"):
-            marker = np.array(missing, dtype)
-        lost = math.isinf(marker) != math.isinf(missing) or (marker == 0) != (missing == 0)
-        return None if lost or math.isnan(missing) else marker
-    limits = np.iinfo(dtype)
-    fits = limits.min <= missing <= limits.max and missing == int(missing)
-    return np.array(int(missing), dtype) if fits else None
+def _markers_in(dtype: np.dtype[Any], missing: float) -> NDArray[Any]:
+    """Return the values that the marker may have become in an array of ``dtype``."""
+    if dtype.kind != "f":
+        limits = np.iinfo(dtype)
+        fits = limits.min <= missing <= limits.max and missing == int(missing)
+        return np.array([int(missing)] if fits else [], dtype)
+    if math.isnan(missing):
+        return np.empty(0, dtype)
+    spellings = [missing]
+    with np.errstate(over="ignore"):
+        # Either the data or the marker may have passed through float32. The neighbours of a whole
+        # number, though, are values in their own right.
+        if abs(missing) > _EXACT_INTEGERS or missing % 1:
+            narrow = np.float32(missing)
+            spellings.append(float(str(narrow)) if float(narrow) == missing else float(narrow))
+        markers = np.unique(np.array(spellings, dtype))
+    kept = (np.isinf(markers) == math.isinf(missing)) & ((markers == 0) == (missing == 0))
+    return np.asarray(markers[kept])
 
 
 def _learn_offsets(features: Features, missing: float) -> tuple[float, ...]:
@@ -102,7 +122,7 @@ def _learn_offsets(features: Features, missing: float) -> tuple[float, ...]:
         return ()
     if max(-int(values.min()), int(values.max())) <= _EXACT_INTEGERS:
         return ()
-    marker = _marker_in(values.dtype, missing)
+    markers = _markers_in(values.dtype, missing)
     offsets = np.zeros(values.shape[1])
     large = (values.max(axis=0) > _EXACT_INTEGERS) | (
         values.min(axis=0) < -float(_EXACT_INTEGERS - 1)
@@ -111,7 +131,7 @@ def _learn_offsets(features: Features, missing: float) -> tuple[float, ...]:
         present = values[:, column]
         if features.mask is not None:
             present = present[~features.mask[:, column]]
-        offsets[column] = _best_offset(column, np.unique(present[present != marker]))
+        offsets[column] = _best_offset(column, np.setdiff1d(present, markers))
     return tuple(offsets.tolist()) if offsets.any() else ()
 
 

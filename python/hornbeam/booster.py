@@ -32,7 +32,7 @@ class Booster:
     ----------
     params : dict or list of (name, value) pairs, optional
     cache : sequence of DMatrix, optional
-        Matrices that the model will meet, which must agree on their features.
+        The training matrix, then any others. Given it, the model predicts before any `update`.
     model_file : path, bytes or Booster, optional
         A model to start from.
     """
@@ -48,13 +48,13 @@ class Booster:
         self._tracked: weakref.WeakKeyDictionary[DMatrix, TrackedMatrix]
         self._tracked = weakref.WeakKeyDictionary()
         self._lock = threading.RLock()
+        self._dtrain: weakref.ref[DMatrix] | None = None
+        self._first_matrix = [check_matrix("cache", matrix) for matrix in cache or []][:1]
         if isinstance(model_file, Booster):
             self._restore(model_file.__getstate__())
         elif model_file is not None:
             self.load_model(model_file)
         self.set_param(check_params(params))
-        if len({check_matrix("cache", matrix).num_col() for matrix in cache or []}) > 1:
-            raise ValueError("The matrices in cache have different numbers of features.")
 
     def set_param(self, params: ParamsLike | str, value: Any = None) -> None:
         """Change parameters, given as a dict, as pairs, or as one name and its value."""
@@ -73,14 +73,17 @@ class Booster:
         so that a resumed run equals an unbroken one.
         """
         check_count("iteration", iteration)
+        check_matrix("dtrain", dtrain)
         with self._lock:
             before = self._model
             try:
-                self._start(dtrain)
+                if dtrain is not (self._dtrain and self._dtrain()):
+                    self._start(dtrain)
                 with self._tracking(dtrain) as tracked:
                     tracked.train_round(dtrain, self._threads())
             except BaseException:
-                self._model = before
+                self._model, self._dtrain = before, None
+                self._tracked.clear()
                 raise
 
     def eval_set(self, evals: Evals, iteration: int = 0) -> str:
@@ -97,6 +100,7 @@ class Booster:
         output_margin: bool = False,
         *,
         validate_features: bool = True,
+        training: bool = False,
         iteration_range: tuple[int, int] = (0, 0),
         strict_shape: bool = False,
     ) -> Floats:
@@ -108,6 +112,8 @@ class Booster:
             Return the sums of the trees, before the objective's transform.
         validate_features : bool, default True
             Compare feature names, if both sides have them. The count is always compared.
+        training : bool, default False
+            Changes nothing: no tree is ever dropped.
         iteration_range : (int, int), default (0, 0)
             The first round to use, and the round to stop before. An end of 0 means all.
         strict_shape : bool, default False
@@ -131,6 +137,7 @@ class Booster:
         predict_type: str = "value",
         missing: float | None = None,
         *,
+        validate_features: bool = True,
         base_margin: ArrayLike | None = None,
         strict_shape: bool = False,
     ) -> Floats:
@@ -141,6 +148,8 @@ class Booster:
         predict_type : {"value", "margin"}, default "value"
         missing : number, optional
             The marker for a missing value. By default, the training data's.
+        validate_features : bool, default True
+            Changes nothing: an array has no names, and its width is always compared.
 
         The rest are as in `predict` and `DMatrix`.
         """
@@ -173,7 +182,7 @@ class Booster:
         model, params = _model_file.read(fname)
         with self._lock:
             kept = {k: v for k, v in self._settings.given.items() if k != "base_score"}
-            self._settings, self._model = Settings(kept | params), model
+            self._settings, self._model, self._dtrain = Settings(kept | params), model, None
             self._tracked.clear()
 
     def get_score(self, fmap: PathLike = "", importance_type: str = "weight") -> dict[str, float]:
@@ -246,6 +255,8 @@ class Booster:
         self._settings = Settings(check_params(state["params"]))
 
     def _trained(self) -> Model:
+        if self._model is None and self._first_matrix:
+            self._start(self._first_matrix[0])
         if self._model is None:
             raise ValueError("This Booster has no model yet. Call train, update or load_model.")
         return self._model
@@ -254,16 +265,19 @@ class Booster:
         return thread_count(self._settings["nthread"])
 
     def _start(self, dtrain: DMatrix) -> None:
-        """Make a model without trees from the training data, unless there is a model."""
+        """Prepare to train on a matrix: make a model without trees, or reconcile the schemas."""
         labels = labels_of(check_matrix("dtrain", dtrain))
-        if self._model is not None:
-            return
-        settings, objective = self._settings, self._settings.objective
-        if settings["base_score"] is None:
-            margins = _native.estimate_base_margins(settings.native, labels, dtrain._weights)
-        else:
-            margins = [objective.to_margin(settings["base_score"])] * objective.outputs
-        self._model = Model(_native.Forest(dtrain.num_col(), margins), dtrain._learn_schema())
+        settings, schema = self._settings, dtrain._learn_schema()
+        if self._model is None:
+            if settings["base_score"] is None:
+                margins = _native.estimate_base_margins(settings.native, labels, dtrain._weights)
+            else:
+                margins = settings.margins_of(settings["base_score"])
+            self._model = Model(_native.Forest(schema.width, margins), schema)
+        elif (schema := self._model.schema.continued_by(schema)) is not self._model.schema:
+            self._model = dataclasses.replace(self._model, schema=schema)
+            self._tracked.clear()
+        self._dtrain, self._first_matrix = weakref.ref(dtrain), []
 
     @contextmanager
     def _tracking(self, matrix: DMatrix) -> Iterator[TrackedMatrix]:
@@ -327,7 +341,7 @@ def format_scores(iteration: int, scores: Scores, number_format: str) -> str:
 
 
 def _check_settings_fit(
-    settings: Settings, forest: _native.Forest, base_score: float | None
+    settings: Settings, forest: _native.Forest, base_score: list[float] | None
 ) -> None:
     if settings.objective.outputs != forest.outputs:
         raise ValueError(
@@ -335,9 +349,9 @@ def _check_settings_fit(
             f"{settings.objective.outputs} outputs, but the model has {forest.outputs}."
         )
     if base_score is not None and not np.allclose(
-        settings.objective.to_margin(base_score), forest.base_margins, rtol=1e-6, atol=0
+        settings.margins_of(base_score), forest.base_margins, rtol=1e-6, atol=0
     ):
         raise ValueError(
-            f"base_score={base_score} differs from the one that the model was started with. Leave "
+            f"base_score {base_score} differs from the one that the model was started with. Leave "
             "it out to continue training."
         )

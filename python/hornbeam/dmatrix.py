@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -82,11 +82,20 @@ class DMatrix:
         base_margin: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> None:
-        """Replace whichever are given. After an error, none is replaced."""
+        """Replace whichever are given; an empty array removes one. After an error, none changes."""
+
+        def updated(
+            old: Floats | None, new: ArrayLike | None, check: Callable[[ArrayLike, int], Floats]
+        ) -> Floats | None:
+            if new is None:
+                return old
+            is_empty = isinstance(new, np.ndarray) and new.shape == (0,) and self._rows > 0
+            return None if is_empty else check(new, self._rows)
+
         self._labels, self._weights, self._base_margins, self._names = (
-            self._labels if label is None else as_labels(label, self._rows),
-            self._weights if weight is None else as_weights(weight, self._rows),
-            self._base_margins if base_margin is None else as_base_margins(base_margin, self._rows),
+            updated(self._labels, label, as_labels),
+            updated(self._weights, weight, as_weights),
+            updated(self._base_margins, base_margin, as_base_margins),
             check_names(feature_names, self._width) or self._names,
         )
         self._version += 1

@@ -82,6 +82,7 @@ TEST_CASE("training agrees with prediction, on any threads and instruction set")
 TEST_CASE("a tree is the same without the memory to subtract histograms") {
   const Table table(1000, 20, 1);
   std::vector<Gradient> rows;
+  rows.reserve(table.labels.size());
   for (const double label : table.labels) rows.push_back({1, static_cast<float>(0.5 - label)});
   const Gradients gradients{rows, {1, 1}, {1, 0.5}, {}, 1};
   const Params params;

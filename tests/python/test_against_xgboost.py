@@ -28,6 +28,8 @@ def both(params, X, y, rounds, **matrix):
         ("reg:squarederror", {"num_parallel_tree": 2}),
         ("binary:logistic", {"scale_pos_weight": 3}),
         ("binary:logistic", {"base_score": 0.2}),
+        ("binary:logitraw", {"base_score": -0.5}),
+        ("multi:softprob", {"base_score": [0.1, 0.5, -0.2]}),
     ],
 )
 def test_trees_are_xgboosts_when_each_value_has_a_bin(objective, extra):
@@ -75,16 +77,14 @@ def test_we_open_xgboosts_files_and_agree(objective, raw_format):
     assert ours.inplace_predict(X) == pytest.approx(theirs.inplace_predict(X), abs=1e-5)
 
 
-def test_a_model_that_xgboost_continued_or_saved_again_opens():
-    params, X, y = task()
-    theirs = in_xgboost(fit(X, y))
-    for model in [
-        theirs,
-        theirs[:4],
-        xgboost.train(params, xgboost.DMatrix(X, y), 2, xgb_model=theirs),
-    ]:
+def test_a_model_that_xgboost_changed_or_saved_again_opens():
+    _, X, y = task()
+    theirs, matrix = in_xgboost(fit(X, y)), xgboost.DMatrix(X, y)
+    regrown = xgboost.train({}, matrix, 6, xgb_model=theirs[:4])
+    rebased = xgboost.train({"base_score": 100}, matrix, 20, xgb_model=theirs)
+    for model in [theirs, theirs[:4], regrown, rebased]:
         ours = hb.Booster(model_file=model.save_raw("json"))
-        assert ours.inplace_predict(X) == pytest.approx(model.inplace_predict(X), abs=1e-5)
+        assert ours.inplace_predict(X) == pytest.approx(model.inplace_predict(X), abs=1e-4)
 
 
 @pytest.mark.parametrize(

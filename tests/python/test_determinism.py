@@ -57,6 +57,7 @@ def test_updates_between_matrices_see_each_others_trees():
     params, X, y = task()
     matrices = [hb.DMatrix(X, y), hb.DMatrix(X, y)]
     booster = hb.Booster(params, matrices)
+    assert booster.predict(matrices[1]) == pytest.approx(np.full(len(y), y.mean()))
     for i in range(6):
         booster.update(matrices[i % 2], i)
     assert booster.save_raw() == fit(X, y, params, 6).save_raw()

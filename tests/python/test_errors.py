@@ -126,7 +126,7 @@ def test_parameters_may_be_aliases_text_or_numpy_numbers():
         (lambda b: b.get_score(importance_type="gains"), "'gain'"),
         (lambda b: b.get_dump(dump_format="txt"), "'text'"),
         (lambda b: b.set_param({"objective": "multi:softmax", "num_class": 3}), "3 outputs"),
-        (lambda b: b.set_param("base_score", 9), "base_score=9"),
+        (lambda b: b.set_param("base_score", 9), r"base_score \[9.0\] differs"),
         (lambda b: hb.Booster().inplace_predict(X), "no model yet"),
         (lambda b: hb.train({}, hb.DMatrix(X, Y), -5), "num_boost_round"),
         (lambda b: hb.train({}, X), "dtrain must be a DMatrix"),

@@ -86,6 +86,9 @@ def test_arrays_are_read_in_place(dtype):
     [
         lambda X, gaps: (np.ma.array(X, mask=gaps), None),
         lambda X, gaps: (np.ma.array(np.where(gaps, np.inf, X), mask=gaps), None),
+        lambda X, gaps: (list(np.ma.array(X, mask=gaps)), None),
+        lambda X, gaps: (np.where(gaps, -99.9, X).astype("f4").astype("f8"), -99.9),
+        lambda X, gaps: (np.where(gaps, 1e20, X), np.float32(1e20)),
         lambda X, gaps: (np.where(gaps, None, X), None),
         lambda X, gaps: (np.where(gaps, -999, X), -999.0),
         lambda X, gaps: (np.where(gaps, 255, X).astype(np.uint8), 255),
@@ -169,3 +172,24 @@ def test_a_failed_setter_changes_nothing():
     with pytest.raises(ValueError, match="weight"):
         matrix.set_info(label=-y, weight=-np.ones(300))
     assert (matrix.get_label() == y).all()
+
+
+def test_what_a_getter_returns_suits_the_constructor():
+    X, y = linear()
+    plain = hb.DMatrix(X, y)
+    again = hb.DMatrix(X, y, weight=plain.get_weight(), base_margin=plain.get_base_margin())
+    assert hb.train({}, again).save_raw() == hb.train({}, plain).save_raw()
+
+
+def test_a_whole_marker_spares_its_neighbours():
+    X, y = np.array([[20240103.0], [20240104], [np.nan]] * 20), np.array([0.0, 1, 0] * 20)
+    assert fitted(X, y, rounds=40, missing=20240103) == pytest.approx(y, abs=1e-3)
+
+
+def test_continued_training_remembers_a_new_marker():
+    X, y = linear()
+    booster = fit(X, y)
+    X[:60, 0], y[:60] = -999, 50
+    matrix = hb.DMatrix(X, y, missing=-999)
+    booster = hb.train({}, matrix, xgb_model=booster)
+    assert (booster.inplace_predict(X) == booster.predict(matrix)).all()

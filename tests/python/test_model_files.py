@@ -112,6 +112,18 @@ def test_other_content_is_refused(content):
         hb.Booster(model_file=content)
 
 
+def test_a_changed_base_score_is_damage_unless_the_checksum_is_cleared():
+    document = json.loads(small_model().save_raw("json"))
+    learner = document["learner"]
+    learner["learner_model_param"]["base_score"] = f"[{Y.mean() + 5:.16E}]"
+    with pytest.raises(ValueError, match="checksum"):
+        hb.Booster(model_file=json.dumps(document).encode())
+    ours = json.loads(learner["attributes"]["hornbeam"]) | {"checksum": None}
+    learner["attributes"]["hornbeam"] = json.dumps(ours)
+    edited = hb.Booster(model_file=json.dumps(document).encode())
+    assert edited.inplace_predict(X) == pytest.approx(small_model().inplace_predict(X) + 5)
+
+
 def test_a_later_format_asks_for_an_upgrade():
     raw = small_model().save_raw("json").replace(rb"\"version\": 1", rb"\"version\": 2")
     with pytest.raises(ValueError, match="Upgrade hornbeam"):

@@ -49,12 +49,41 @@ def test_integers_that_no_offset_separates_are_refused():
         fit(X, [0, 1, 2, 3])
 
 
-def test_rounding_twins_leave_a_file_that_xgboost_opens():
-    X = np.tile([0.3, 0.1 + 0.2, 0.5, 0.7], 25).reshape(-1, 1)
-    booster = fit(X, np.random.default_rng(0).normal(size=100))
-    assert in_xgboost(booster).inplace_predict(X) == pytest.approx(
-        booster.inplace_predict(X), abs=1e-6
-    )
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: (x + 0.1) + 0.2 * (np.arange(len(x)) % 2),
+        lambda x: np.round(x + np.arange(len(x)) * 0.37, 2) - np.arange(len(x)) * 0.37,
+        lambda x: np.diff(np.cumsum(x), prepend=0),
+        lambda x: np.convolve(x, np.ones(5) / 5, "same"),
+    ],
+)
+def test_rounding_noise_leaves_a_file_that_xgboost_opens(compute):
+    rng = np.random.default_rng(0)
+    X = compute(rng.integers(0, 20, 5000) / 10).reshape(-1, 1)
+    booster = fit(X, rng.normal(size=5000))
+    expected = booster.inplace_predict(X)
+    assert in_xgboost(booster).inplace_predict(X) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 1.7e9 + 0.001, 1.7e9 + 0.002], [1e-80, 1e-60, 1], [0, 1, 1 + 1e-9]]
+)
+def test_small_real_differences_survive_beside_large_ones(values):
+    X, y = np.tile(values, 30).reshape(-1, 1), np.tile([0.0, 1, 2], 30)
+    assert fitted(X, y, rounds=50) == pytest.approx(y, abs=1e-4)
+
+
+@pytest.mark.parametrize("container", [list, lambda rows: np.array(rows, object)])
+def test_integers_that_floats_beside_them_would_merge_are_refused(container):
+    with pytest.raises(ValueError, match=r"Column 1 .* float64 merges"):
+        hb.DMatrix(container([[0.5, 2**53], [0.5, 2**53 + 1]]))
+
+
+def test_continued_training_refuses_integers_that_the_model_merges():
+    booster = fit(np.full((4, 1), 2**53), np.arange(4))
+    with pytest.raises(ValueError, match="Column 0"):
+        booster.update(hb.DMatrix([[2**53], [2**53 + 1]], [0, 1]), 0)
 
 
 @pytest.mark.parametrize("factor", [1e-300, 1e-50, 1e-42, 1e50, 1e300])
@@ -100,6 +129,10 @@ def test_weights_that_sum_to_one_are_explained(objective):
     params, X, y = task(objective, rows=300)
     with pytest.raises(ValueError, match=r"min_child_weight.*Multiply the weights by 300"):
         fit(X, y, params, weight=np.full(300, 1 / 300))
+    with pytest.raises(ValueError, match="min_child_weight"):
+        fit(X, y, params).update(hb.DMatrix(X, y, weight=np.full(300, 1 / 300)), 0)
+    with pytest.raises(ValueError, match="lambda=1 "):
+        fit(X, y, params | {"min_child_weight": 0}, weight=np.full(300, 1e-6))
 
 
 @pytest.mark.parametrize("size", [1e-40, 1e20, 1e40])
