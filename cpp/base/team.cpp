@@ -65,17 +65,24 @@ int threads_for(size_t work, int threads) {
 }
 
 void Team::run(int threads, const std::function<void(Team&)>& algorithm) {
-  Team team(threads);
-  if (threads == 1) {
+  // When other processes hold the cores, the barriers at a region's two ends can each spin away a
+  // whole time slice. If they outlast the work, this caller works alone for a while.
+  thread_local Clock::time_point alone_until;
+  const Clock::time_point opened = Clock::now();
+  Team team(opened < alone_until ? 1 : threads);
+  if (team.size() == 1) {
     algorithm(team);
     return;
   }
   survive_forks();
   std::exception_ptr exception;
+  Clock::duration working{};
 #pragma omp parallel num_threads(threads)
   if (omp_get_thread_num() == 0) {
     try {
+      const Clock::time_point started = Clock::now();
       algorithm(team);
+      working = Clock::now() - started;
     } catch (...) {
       exception = std::current_exception();
     }
@@ -84,6 +91,10 @@ void Team::run(int threads, const std::function<void(Team&)>& algorithm) {
     team.serve(static_cast<size_t>(omp_get_thread_num()));
   }
   if (exception) std::rethrow_exception(exception);
+  const Clock::time_point closed = Clock::now();
+  const Clock::duration waiting = closed - opened - working;
+  constexpr Clock::duration kTimeSlice = std::chrono::milliseconds(3);
+  if (waiting > std::max(working, kTimeSlice)) alone_until = closed + 30 * kTimeSlice;
 }
 
 void Team::check_interrupt(size_t thread) {
