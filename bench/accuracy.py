@@ -28,7 +28,9 @@ def compare(case: Case, threads: int) -> dict[str, list[float]]:
     first = case.load(0)[0]
     work = first.X.size * case.rounds * first.task.get("num_class", 1)
     losses: dict[str, list[float]] = {}
-    for seed in range(int(np.clip(1e9 / work, 3, 100))):
+    rows = len(first.y)
+    fewest = 500 if rows < 1000 else 10 if rows < 10_000 else 3
+    for seed in range(max(fewest, min(10**9 // work, 50))):
         train, test = case.load(seed)
         for name in ("hornbeam", "XGBoost"):
             predict = TRAINERS[name](train, params, case.rounds)

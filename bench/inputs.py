@@ -70,6 +70,8 @@ def awkward(kind: str, seed: int) -> tuple[Data, Data]:
     rng = np.random.default_rng(seed)
     rows = 100_000
     X, signal = _features_and_signal(rng, 2 * rows, 10)
+    # With a bin for each value, the libraries differ only in their arithmetic.
+    X = X.round(1)
     noisy = signal + rng.normal(size=2 * rows)
     data = Data(X, noisy, REGRESSION)
     if kind == "heavy tails":

@@ -6,11 +6,11 @@
 namespace hornbeam {
 namespace {
 
-// Adding this many rows to a column costs about as much as cumulating and scanning it.
-constexpr size_t kRowsPerScan = 400;
+// The resolution of a task's place within its panel.
+constexpr size_t kPlaces = 1024;
 // Up to this many rows, a family is divided by columns, so that no cell is cumulated twice.
 // Beyond it by rows, so that no row is fetched twice.
-constexpr size_t kFewRows = 8192;
+constexpr size_t kFewRows = 4096;
 
 Span<const PanelFeature> features_of(const RowPanels& panels, size_t first_column, size_t columns) {
   const size_t first = panels.columns()[first_column].first_feature;
@@ -75,43 +75,38 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
   tasks_.clear();
   borrowed_.clear();
   const std::vector<Panel>& panels = inputs.panels.panels();
-  size_t work = 0;
-  for (const Family& family : families) {
-    work += (inputs.partition.sampled_rows(family.node) + kRowsPerScan) * panels.size();
-  }
-  const size_t most_rows = team.size() == 1
-                               ? kPackedRows
-                               : std::clamp(work / (4 * team.size()), kFewRows / 2, kPackedRows);
 
   for (Family& family : families) {
     const size_t rows = inputs.partition.sampled_rows(family.node);
-    size_t pieces = rows <= kFewRows ? 1 : divide_up(rows, most_rows);
-    if (families.size() * panels.size() == 1 && pieces > 1) pieces = round_up(pieces, team.size());
+    // Threads are spread over panels first, and then over one panel's rows or columns.
+    const size_t sharers = divide_up(team.size(), panels.size());
+    const size_t pieces =
+        rows <= kFewRows
+            ? 1
+            : std::min(round_up(divide_up(rows, kPackedRows), sharers), divide_up(rows, kFewRows));
     Histogram shared = family.built.histogram;
     if (pieces > 1 && !shared) shared = borrowed_.emplace_back(pool.take(family.packed));
     for (const Panel& panel : panels) {
-      size_t parts = 1;
-      if (rows <= kFewRows) {
-        const size_t wanted = divide_up(team.size(), families.size() * panels.size());
-        parts = std::max(divide_up(panel.columns, 16), std::min(wanted, panel.columns));
-      }
+      const size_t wanted = std::min(divide_up(sharers, families.size()), panel.columns);
+      const size_t parts = pieces > 1 ? 1 : std::max(divide_up(panel.columns, 16), wanted);
       for (size_t part = 0; part < parts; ++part) {
         const size_t first = panel.columns * part / parts;
         const size_t count = panel.columns * (part + 1) / parts - first;
         for (size_t piece = 0; piece < pieces; ++piece) {
           const size_t row = rows * piece / pieces;
-          tasks_.push_back({slices_.size(), row, rows * (piece + 1) / pieces - row});
+          const size_t within = (2 * (part + piece) + 1) * kPlaces / (2 * parts * pieces);
+          tasks_.push_back({slices_.size(), row, rows * (piece + 1) / pieces - row,
+                            panel.first_column * kPlaces + within});
         }
         slices_.push_back(
             {&family, &panel, panel.first_column + first, count, pieces, 0, shared, {}, {}});
       }
     }
   }
-  // A thread then meets the same columns at each level, and finds their codes and the parents'
-  // cells in its own cache.
-  std::stable_sort(tasks_.begin(), tasks_.end(), [&](const Task& a, const Task& b) {
-    return slices_[a.slice].first_column < slices_[b.slice].first_column;
-  });
+  // A thread then meets the same rows, or the same columns, at each level, and finds their codes,
+  // gradients and parents' cells in its own caches.
+  std::stable_sort(tasks_.begin(), tasks_.end(),
+                   [](const Task& a, const Task& b) { return a.place < b.place; });
   // Ending each share with its small tasks lets the threads finish together.
   for (size_t thread = 0; thread < team.size(); ++thread) {
     std::sort(tasks_.data() + team.share_start(tasks_.size(), thread),

@@ -59,6 +59,7 @@ class HistogramBuilder {
     size_t slice;
     size_t first_row;  // Among the node's sampled rows.
     size_t rows;
+    size_t place;  // Orders tasks by panel, then by how far through its rows or columns they are.
   };
   struct alignas(64) Scratch {
     Buffer<uint32_t> rows;
