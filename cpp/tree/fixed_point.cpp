@@ -40,7 +40,7 @@ bool is_precise_enough(const FixedPoint& narrow, const Gradients& gradients,
   double hessian = 0;
   double blurred_hessian = 0;
   bool faint_hessians = false;
-  const size_t draws = std::clamp<size_t>(gradients.rows.size() / 32, 256, 2048);
+  const size_t draws = std::clamp<size_t>(gradients.rows.size() / 128, 256, 2048);
   for (size_t draw = 0; draw < draws; ++draw) {
     const Gradient row = gradients.rows[(random.bits(draw) >> 32) * gradients.rows.size() >> 32];
     const double size = std::abs(row.gradient) * narrow.scale.gradient;
