@@ -193,3 +193,11 @@ def test_continued_training_remembers_a_new_marker():
     matrix = hb.DMatrix(X, y, missing=-999)
     booster = hb.train({}, matrix, xgb_model=booster)
     assert (booster.inplace_predict(X) == booster.predict(matrix)).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_heavier_child_is_found_among_light_rows(sign):
+    x, y = np.repeat([0.0, 1, 2], [150, 50, 10]), np.repeat([0.0, 1, 1000], [150, 50, 10])
+    X = np.c_[x == 2, sign * (x == 1)]
+    booster = fit(X, y, {"eta": 1, "lambda": 0}, 1, weight=np.where(x == 2, 1e9, 1))
+    assert booster.inplace_predict([[0, np.nan]]) == pytest.approx([0], abs=1e-3)

@@ -141,7 +141,8 @@ std::vector<NodeTotals> HistFinder::sum_leaves(Team& team, Span<const size_t> le
   const FixedPoint wide = wide_fixed_point(gradients_);
   const Quantiser<WideCell> quantiser(wide);
   const Span<const double> weights = gradients_.weights;
-  const double weight_scale = 0x1p20 / power_of_two_below(gradients_.largest_weight);
+  const double weight_scale = power_of_two_below(
+      0x1p50 / (gradients_.largest_weight * static_cast<double>(gradients_.rows.size())));
 
   std::vector<WholeTotals> parts(team.size() * leaves.size());
   partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
