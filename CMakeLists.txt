@@ -25,10 +25,11 @@ set(kernels
   cpp/objective/softmax.cpp
   cpp/objective/squared_error.cpp
   cpp/objective/weigh.cpp
+  cpp/tree/exact/sweep.cpp
   cpp/tree/hist/add_rows.cpp
   cpp/tree/hist/cumulate.cpp
-  cpp/tree/hist/route.cpp
-  cpp/tree/hist/scan.cpp)
+  cpp/tree/hist/scan.cpp
+  cpp/tree/route.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} cpp/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
 

@@ -29,7 +29,7 @@ void bind_objective(py::module_& module) {
 
 void bind_trainer(py::module_& module) {
   py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](const Params& params, const BinnedMatrix& matrix, const Doubles& labels,
+      .def(py::init([](const Params& params, const FeatureSource& matrix, const Doubles& labels,
                        const Weights& weights, Doubles margins) {
              return std::make_unique<Trainer>(params, matrix, targets_of(labels, weights),
                                               planes_of(margins));

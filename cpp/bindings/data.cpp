@@ -1,6 +1,8 @@
 #include "bindings/bindings.h"
 #include "data/binned_matrix.h"
 #include "data/dense_view.h"
+#include "data/libsvm.h"
+#include "data/sparse_view.h"
 #include "data/threshold.h"
 
 namespace hornbeam {
@@ -23,11 +25,43 @@ DenseView make_view(const py::array& values, const std::optional<py::array>& mas
                     std::move(markers), std::move(offsets)});
 }
 
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+std::unique_ptr<RawSource> make_sparse_view(size_t width, const Array<int64_t>& starts,
+                                            const Array<int32_t>& features, const py::array& values,
+                                            bool absent_is_missing) {
+  const auto view_as = [&](auto value) -> std::unique_ptr<RawSource> {
+    using Value = decltype(value);
+    if (!Array<Value>::check_(values)) fail("Sparse values must be contiguous floats.");
+    const SparseRows<Value> rows{width, {starts.data(), static_cast<size_t>(starts.size())},
+                                 features.data(), static_cast<const Value*>(values.data())};
+    return std::make_unique<SparseView<Value>>(rows, absent_is_missing);
+  };
+  return values.itemsize() == sizeof(float) ? view_as(float{}) : view_as(double{});
+}
+
+// The array takes over the vector's memory.
+template <class T>
+Array<T> to_array(std::vector<T>& vector) {
+  auto* owned = new std::vector<T>(std::move(vector));
+  const py::capsule owner(owned, [](void* p) { delete static_cast<std::vector<T>*>(p); });
+  return Array<T>(static_cast<py::ssize_t>(owned->size()), owned->data(), owner);
+}
+
+py::tuple read_libsvm(const py::bytes& content, int64_t index_limit) {
+  const std::string_view text = content;
+  LibsvmTable table;
+  run_without_gil(0, 1, [&](Team& team) { table = parse_libsvm(team, text, index_limit); });
+  return py::make_tuple(to_array(table.starts), to_array(table.features), to_array(table.values),
+                        to_array(table.labels), to_array(table.weights), to_array(table.queries));
+}
+
 template <class... Arguments>
-std::unique_ptr<BinnedMatrix> bin(int threads, const FeatureSource& source,
+std::unique_ptr<BinnedMatrix> bin(int threads, const RawSource& source,
                                   const Arguments&... arguments) {
   std::unique_ptr<BinnedMatrix> matrix;
-  run_without_gil(5 * source.rows() * source.features(), threads, [&](Team& team) {
+  run_without_gil(5 * source.entries(), threads, [&](Team& team) {
     matrix = std::make_unique<BinnedMatrix>(team, source, arguments...);
   });
   return matrix;
@@ -38,18 +72,24 @@ std::unique_ptr<BinnedMatrix> bin(int threads, const FeatureSource& source,
 void bind_data(py::module_& module) {
   py::class_<FeatureSource>(module, "FeatureSource")
       .def("check_values", [](const FeatureSource& source, int threads) {
-        run_without_gil(source.rows() * source.features(), threads,
+        if (source.absent()) return;
+        run_without_gil(source.entries(), threads,
                         [&](Team& team) { find_missing(team, source); });
       });
-  py::class_<DenseView, FeatureSource>(module, "DenseView")
+  const py::class_<RawSource, FeatureSource> raw_source(module, "RawSource");
+  module.def("sparse_view", &make_sparse_view, "width"_a, "starts"_a.noconvert(),
+             "features"_a.noconvert(), "values"_a.noconvert(), "absent_is_missing"_a,
+             py::keep_alive<0, 2>(), py::keep_alive<0, 3>(), py::keep_alive<0, 4>());
+  module.def("parse_libsvm", &read_libsvm);
+  py::class_<DenseView, RawSource>(module, "DenseView")
       .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "markers"_a,
            "offsets"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
   py::class_<BinnedMatrix, FeatureSource>(module, "BinnedMatrix")
       .def_static(
           "from_quantiles",
-          [](const FeatureSource& source, const std::optional<Doubles>& weights, size_t max_bin,
+          [](const RawSource& source, const std::optional<Doubles>& weights, size_t max_bin,
              int threads) { return bin(threads, source, span_of(weights), max_bin); })
-      .def_static("from_reference", [](const FeatureSource& source, const BinnedMatrix& reference,
+      .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,
                                        int threads) { return bin(threads, source, reference); });
   module.def("widen_thresholds", py::vectorize(&widen_threshold));
 }

@@ -1,6 +1,7 @@
 // The extension module hornbeam._native. Its types are in _native.pyi.
 #include "base/isa.h"
 #include "bindings/bindings.h"
+#include "tree/exact/column_scanner.h"
 
 PYBIND11_MODULE(_native, module) {
   namespace py = pybind11;
@@ -11,6 +12,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("openmp_thread_limit", &hornbeam::openmp_thread_limit);
   module.def("instruction_sets", &hornbeam::instruction_sets);
   module.def("use_instruction_set", &hornbeam::use_instruction_set);
+  module.def("set_prefetch_distance", &hornbeam::set_prefetch_distance);
   hornbeam::bind_params(module);
   hornbeam::bind_data(module);
   hornbeam::bind_model(module);

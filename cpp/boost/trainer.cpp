@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "objective/weigh.h"
 #include "tree/grower.h"
-#include "tree/hist/hist_finder.h"
+#include "tree/make_finder.h"
 
 namespace hornbeam {
 namespace {
@@ -36,7 +36,7 @@ std::vector<double> estimate_base_margins(const Params& params, const Targets& t
   return objective->estimate_base_margins(rebalance(params, targets, weights));
 }
 
-Trainer::Trainer(const Params& params, const BinnedMatrix& matrix, const Targets& targets,
+Trainer::Trainer(const Params& params, const FeatureSource& matrix, const Targets& targets,
                  Planes<double> margins)
     : params_(params),
       matrix_(matrix),
@@ -55,16 +55,15 @@ Trainer::Trainer(const Params& params, const BinnedMatrix& matrix, const Targets
     if (label_scale_ == 0) label_scale_ = 1;
   }
   if (!targets_.weights.empty()) largest_weight_ = largest_size(targets_.weights);
-  const size_t kept_bytes = std::max(size_t{256} << 20, matrix.rows() * matrix.features());
-  finder_ = std::make_unique<HistFinder>(matrix, params, kept_bytes);
 }
 
 std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
   const Random random = Random(static_cast<uint64_t>(params_.seed)).fork(round);
   // Scanning a feature's bins costs about as much as a thousand rows do.
-  const size_t work = (matrix_.rows() + 1000) * matrix_.features();
+  const size_t work = matrix_.entries() + 1000 * matrix_.features();
   std::vector<Tree> trees;
   Team::run(threads_for(work, threads), [&](Team& team) {
+    if (!finder_) finder_ = make_finder(team, matrix_, params_, objective_->has_constant_hessian());
     const std::vector<Gradients> gradients = compute_gradients(team);
     for (size_t output = 0; output < gradients.size(); ++output) {
       const Gradient largest = gradients[output].largest;
@@ -74,7 +73,7 @@ std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
       for (int64_t parallel = 0; parallel < params_.num_parallel_tree; ++parallel) {
         const Sampler sampler(params_, matrix_.features(), random.fork(trees.size()));
         trees.push_back(grow_tree(
-            team, *finder_, {params_, gradients[output], sampler, label_scale_, margins_[output]}));
+            team, *finder_, {params_, gradients[output], sampler, label_scale_, matrix_.absent() == 0.0, margins_[output]}));
         trees.back().output = output;
       }
     }

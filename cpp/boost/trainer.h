@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "data/binned_matrix.h"
+#include "data/feature_source.h"
 #include "model/forest.h"
 #include "objective/objective.h"
 #include "tree/finder.h"
@@ -17,8 +17,8 @@ std::vector<double> estimate_base_margins(const Params& params, const Targets& t
 class Trainer {
  public:
   // `margins` are the rows' margins under the model so far, and each round updates them. They, the
-  // matrix and the targets must outlive the trainer.
-  Trainer(const Params& params, const BinnedMatrix& matrix, const Targets& targets,
+  // matrix and the targets must outlive the trainer. make_finder says what kind of matrix it is.
+  Trainer(const Params& params, const FeatureSource& matrix, const Targets& targets,
           Planes<double> margins);
 
   // The trees of the given round, ordered by output. After an exception, the margins and the
@@ -30,7 +30,7 @@ class Trainer {
   void check_weights_allow_learning(const Gradients& gradients, bool no_splits) const;
 
   Params params_;
-  const BinnedMatrix& matrix_;
+  const FeatureSource& matrix_;
   std::vector<double> rebalanced_weights_;
   Targets targets_;
   Planes<double> margins_;

@@ -1,75 +1,67 @@
+// How a binned matrix is read. binning.cpp makes one.
 #include "data/binned_matrix.h"
 
-#include "base/error.h"
+#include <stdexcept>
+
 #include "base/numbers.h"
-#include "data/find_bins.h"
 
 namespace hornbeam {
+
+size_t FeatureBins::code_of(double value) const {
+  if (std::isnan(value)) return bins();
+  return std::upper_bound(cuts.begin(), cuts.end(), value) - cuts.begin();
+}
+
+double FeatureBins::least_value(size_t code) const {
+  if (code == 0) return std::numeric_limits<double>::lowest();
+  return code < bins() ? cuts[code - 1] : kNaN;
+}
 
 double FeatureBins::threshold_after(size_t bin) const {
   return bin < cuts.size() ? cuts[bin] : kInfinity;
 }
 
-BinnedMatrix::BinnedMatrix(Team& team, const FeatureSource& source, Span<const double> weights,
-                           size_t max_bin)
-    : rows_(source.rows()), features_(source.features()) {
-  if (!weights.empty() && weights.size() != rows_) {
-    fail("There are ", weights.size(), " weights for ", rows_, " rows.");
-  }
-  sketch_features(team, source, weights, summary_size(max_bin),
-                  [&](size_t feature, const FeatureSketch& sketch) {
-                    features_[feature] = {choose_cuts(sketch, max_bin), sketch.has_missing};
-                  });
-  encode(team, source);
+BinnedMatrix::List BinnedMatrix::list(const BinnedFeature& feature, size_t first_row,
+                                      size_t rows) const {
+  const uint32_t* all = listed_rows_->data();
+  const uint32_t* last = all + feature.start + feature.entries;
+  const uint32_t* begin = std::lower_bound(all + feature.start, last, first_row);
+  const uint32_t* end = std::lower_bound(begin, std::min(last, begin + rows), first_row + rows);
+  return {{begin, static_cast<size_t>(end - begin)}, &listed_codes_[begin - all]};
 }
 
-BinnedMatrix::BinnedMatrix(Team& team, const FeatureSource& source, const BinnedMatrix& reference)
-    : rows_(source.rows()), features_(reference.features_) {
-  if (source.features() != features_.size()) {
-    fail("The data has ", source.features(), " columns, but its reference has ", features_.size(),
-         ".");
-  }
-  const std::vector<bool> missing = find_missing(team, source);
-  for (size_t j = 0; j < features_.size(); ++j) features_[j].has_missing = missing[j];
-  encode(team, source);
-}
-
-void BinnedMatrix::encode(Team& team, const FeatureSource& source) {
-  for (const FeatureBins& feature : features_) {
-    if (feature.codes() > 256) code_bytes_ = 2;
-    std::vector<double>& least = least_values_.emplace_back(feature.bins() + 1, kNaN);
-    least[0] = std::numeric_limits<double>::lowest();
-    std::copy(feature.cuts.begin(), feature.cuts.end(), least.begin() + 1);
-  }
-  // An odd number of cache lines, so that the columns of a row do not compete for one cache set.
-  stride_ = round_up(rows_, 64) | 64;
-  codes_ = Buffer<uint8_t>(features_.size() * stride_ * code_bytes_);
-  if (source.fits_float32()) {
-    encode_as<float>(team, source);
+void BinnedMatrix::look_up(const BinnedFeature& feature, size_t first_row,
+                           Span<const uint16_t> offsets, uint16_t* codes) const {
+  const size_t span = offsets[offsets.size() - 1] + 1 - offsets[0];
+  const List found = list(feature, first_row + offsets[0], span);
+  const auto absent = static_cast<uint16_t>(absent_code(feature));
+  if (span < 16 * offsets.size()) {
+    std::fill_n(codes + offsets[0], span, absent);
   } else {
-    encode_as<double>(team, source);
+    for (const size_t offset : offsets) codes[offset] = absent;
+  }
+  if (found.rows.size() < 32 * offsets.size()) {
+    for (size_t i = 0; i < found.rows.size(); ++i) codes[found.rows[i] - first_row] = found.codes[i];
+    return;
+  }
+  for (const size_t offset : offsets) {
+    const uint32_t* row =
+        std::lower_bound(found.rows.begin(), found.rows.end() - 1, first_row + offset);
+    codes[*row - first_row] = found.codes[row - found.rows.begin()];
   }
 }
 
-template <class T>
-void BinnedMatrix::encode_as(Team& team, const FeatureSource& source) {
-  std::vector<CutTable<T>> tables;
-  tables.reserve(features_.size());
-  for (const FeatureBins& feature : features_) tables.emplace_back(feature.cuts);
+template <class Visitor>
+void BinnedMatrix::for_each_code(const BinnedFeature& feature, size_t first_row, size_t rows,
+                                 const Visitor& visit) const {
+  if (feature.listed) {
+    const List found = list(feature, first_row, rows);
+    for (size_t i = 0; i < found.rows.size(); ++i) visit(found.rows[i] - first_row, found.codes[i]);
+    return;
+  }
   with_code_type([&](auto code) {
-    using Code = decltype(code);
-    auto* codes = reinterpret_cast<Code*>(codes_.data());
-    for_each_tile<T>(team, source, [&](const Tile<T>& tile) {
-      for (size_t j = 0; j < tile.features.size(); ++j) {
-        const size_t feature = tile.features[j];
-        Code* out = codes + feature * stride_ + tile.first_row;
-        const auto kernel = HORNBEAM_DISPATCH(find_bins<T, Code>);
-        kernel(tables[feature], {tile.values + j * tile.stride, tile.rows}, out);
-        // Codes index histograms, so they must be in range even if the caller's array changed.
-        const auto last = static_cast<Code>(features_[feature].codes() - 1);
-        for (size_t i = 0, rows = tile.rows; i < rows; ++i) out[i] = std::min(out[i], last);
-      }
-    });
+    const auto* codes = this->full_codes<decltype(code)>(feature) + first_row;
+    for (size_t i = 0; i < rows; ++i) visit(i, codes[i]);
   });
 }
 
@@ -78,18 +70,29 @@ void BinnedMatrix::read(const Tile<float>& /*tile*/) const {
 }
 
 void BinnedMatrix::read(const Tile<double>& tile) const {
-  with_code_type([&](auto code) {
-    for (size_t j = 0; j < tile.features.size(); ++j) {
-      const std::vector<double>& least = least_values_[tile.features[j]];
-      const auto* codes = column<decltype(code)>(tile.features[j]) + tile.first_row;
-      for (size_t i = 0; i < tile.rows; ++i) tile.values[j * tile.stride + i] = least[codes[i]];
-    }
-  });
+  for (size_t j = 0; j < tile.features.size(); ++j) {
+    const BinnedFeature& bins = feature(tile.features[j]);
+    double* out = tile.values + j * tile.stride;
+    if (absent_) std::fill_n(out, tile.rows, *absent_);
+    for_each_code(bins, tile.first_row, tile.rows,
+                  [&](size_t i, size_t code) { out[i] = bins.least_value(code); });
+  }
 }
 
-bool BinnedMatrix::separates(size_t feature, double threshold) const {
-  const Cuts& cuts = features_[feature].cuts;
-  return std::isinf(threshold) || std::binary_search(cuts.begin(), cuts.end(), threshold);
+void BinnedMatrix::list_entries(size_t first_row, size_t rows, const FeatureSlots& wanted,
+                                std::vector<Entry>& entries) const {
+  for (uint32_t slot = 0; slot < wanted.features.size(); ++slot) {
+    const BinnedFeature& bins = feature(wanted.features[slot]);
+    for_each_code(bins, first_row, rows, [&](size_t i, size_t code) {
+      entries.push_back({static_cast<uint32_t>(i), slot, bins.least_value(code)});
+    });
+  }
+}
+
+bool BinnedMatrix::separates(size_t index, double threshold) const {
+  const BinnedFeature& bins = feature(index);
+  return bins.entries == 0 || std::isinf(threshold) ||
+         std::binary_search(bins.cuts.begin(), bins.cuts.end(), threshold);
 }
 
 }  // namespace hornbeam

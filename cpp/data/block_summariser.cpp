@@ -12,16 +12,13 @@ constexpr size_t kLeastRowsToDeal = 16384;
 constexpr int kBucketBits = 10;
 constexpr int kOctaves = 5;
 constexpr int32_t kBucketsASide = kOctaves << kBucketBits;
-constexpr int32_t kMissingBucket = 2 * kBucketsASide;
+constexpr int32_t kBuckets = 2 * kBucketsASide;
 
 // Only the speed depends on how well a sample places the buckets.
 template <class T>
 void assign_buckets(Span<const T> values, int32_t* buckets) {
   std::vector<double> sample;
-  for (size_t i = 0; i < values.size(); i += values.size() / 256 | 1) {
-    if (!std::isnan(values[i])) sample.push_back(values[i]);
-  }
-  if (sample.empty()) sample.push_back(0);
+  for (size_t i = 0; i < values.size(); i += values.size() / 256 | 1) sample.push_back(values[i]);
   std::sort(sample.begin(), sample.end());
   double spread = sample[sample.size() * 3 / 4] / 2 - sample[sample.size() / 4] / 2;
   if (spread == 0) spread = sample.back() / 16 - sample.front() / 16;
@@ -33,8 +30,7 @@ void assign_buckets(Span<const T> values, int32_t* buckets) {
     const auto offset = static_cast<float>((values[i] - median) * scale);
     const int32_t above_one = bit_cast<int32_t>(std::abs(offset) + 1) - bit_cast<int32_t>(1.0F);
     const int32_t distance = std::min(above_one >> (23 - kBucketBits), kBucketsASide - 1);
-    const int32_t bucket = offset < 0 ? kBucketsASide - 1 - distance : kBucketsASide + distance;
-    buckets[i] = std::isnan(offset) ? kMissingBucket : bucket;
+    buckets[i] = offset < 0 ? kBucketsASide - 1 - distance : kBucketsASide + distance;
   }
 }
 
@@ -50,24 +46,22 @@ BlockSummariser<T, kWeighted>::BlockSummariser(size_t most_rows, size_t size)
       bucket_of_(most_rows) {}
 
 template <class T, bool kWeighted>
-FeatureSketch BlockSummariser<T, kWeighted>::summarise(Span<const T> values,
+Summary BlockSummariser<T, kWeighted>::summarise(Span<const T> values,
                                                        const double* weights) {
   return values.size() < kLeastRowsToDeal ? summarise_by_sorting(values, weights)
                                           : summarise_by_buckets(values, weights);
 }
 
 template <class T, bool kWeighted>
-FeatureSketch BlockSummariser<T, kWeighted>::summarise_by_sorting(Span<const T> values,
+Summary BlockSummariser<T, kWeighted>::summarise_by_sorting(Span<const T> values,
                                                                   const double* weights) {
-  int missing = 0;
-  for (const T value : values) missing += std::isnan(value) ? 1 : 0;
-  const size_t runs = sort(values, weights, [&](size_t i) { return !std::isnan(values[i]); });
+  const size_t runs = sort(values, weights, [](size_t /*i*/) { return true; });
   const auto entry = [this](size_t run) { return sorted_entry(run); };
-  return {Summary::pruned_from(runs, entry, 0, size_), missing > 0};
+  return Summary::pruned_from(runs, entry, 0, size_);
 }
 
 template <class T, bool kWeighted>
-FeatureSketch BlockSummariser<T, kWeighted>::summarise_by_buckets(Span<const T> values,
+Summary BlockSummariser<T, kWeighted>::summarise_by_buckets(Span<const T> values,
                                                                   const double* weights) {
   deal(values, weights);
   size_t runs = 0;
@@ -83,7 +77,7 @@ FeatureSketch BlockSummariser<T, kWeighted>::summarise_by_buckets(Span<const T> 
     entries_.push_back({value + 0.0, rank, rank + weight, own_weight});
     rank += weight;
   };
-  for (size_t b = 0, run = 0; b < kMissingBucket; ++b) {
+  for (size_t b = 0, run = 0; b < kBuckets; ++b) {
     const Bucket& bucket = buckets_[b];
     if (bucket.weight == 0) continue;
     if (to_sort_[b] == 0) {
@@ -96,19 +90,19 @@ FeatureSketch BlockSummariser<T, kWeighted>::summarise_by_buckets(Span<const T> 
       add(entry.value, entry.weight, entry.weight);
     }
   }
-  return {Summary::pruned_from(entries_, size_), buckets_[kMissingBucket].weight > 0};
+  return Summary::pruned_from(entries_, size_);
 }
 
 template <class T, bool kWeighted>
 void BlockSummariser<T, kWeighted>::deal(Span<const T> values, const double* weights) {
   constexpr T kFar = std::numeric_limits<T>::infinity();
-  buckets_.assign(kMissingBucket + 1, {kFar, -kFar, 0});
+  buckets_.assign(kBuckets, {kFar, -kFar, 0});
   Bucket* buckets = buckets_.data();
   const int32_t* bucket_of = bucket_of_.data();
   assign_buckets(values, bucket_of_.data());
   for (size_t i = 0; i < values.size(); ++i) {
     const T value = values[i];
-    const double weight = kWeighted && bucket_of[i] != kMissingBucket ? weights[i] : 1;
+    const double weight = kWeighted ? weights[i] : 1;
     if (weight == 0) continue;
     Bucket& bucket = buckets[bucket_of[i]];
     bucket = {bucket.least < value ? bucket.least : value,
@@ -124,13 +118,13 @@ bool BlockSummariser<T, kWeighted>::mark_buckets_to_sort() {
   size_t filled = 0;
   size_t last = 0;
   double mixed_weight = 0;
-  for (size_t b = 0; b < kMissingBucket; ++b) {
+  for (size_t b = 0; b < kBuckets; ++b) {
     filled += buckets_[b].weight > 0 ? 1 : 0;
     last = buckets_[b].weight > 0 ? b : last;
     mixed_weight += buckets_[b].weight * static_cast<double>(is_mixed(b));
   }
   const double light = filled > size_ ? mixed_weight / static_cast<double>(size_) : 0;
-  to_sort_.assign(kMissingBucket + 1, 0);
+  to_sort_.assign(kBuckets, 0);
   bool any = false;
   for (size_t b = 0; b <= last; ++b) {
     const bool marked = (buckets_[b].weight > light || b == last) && is_mixed(b);

@@ -13,11 +13,6 @@
 
 namespace hornbeam {
 
-struct FeatureSketch {
-  Summary summary;  // Of the values that are present and have weight.
-  bool has_missing = false;
-};
-
 template <class T, bool kWeighted>
 struct SortItem {
   SortKey<T> key;
@@ -34,8 +29,8 @@ class BlockSummariser {
  public:
   BlockSummariser(size_t most_rows, size_t size);
 
-  // `weights` is read only if kWeighted.
-  FeatureSketch summarise(Span<const T> values, const double* weights);
+  // No value is NaN. `weights` is read only if kWeighted.
+  Summary summarise(Span<const T> values, const double* weights);
 
  private:
   struct Bucket {
@@ -44,8 +39,8 @@ class BlockSummariser {
     double weight;
   };
 
-  FeatureSketch summarise_by_sorting(Span<const T> values, const double* weights);
-  FeatureSketch summarise_by_buckets(Span<const T> values, const double* weights);
+  Summary summarise_by_sorting(Span<const T> values, const double* weights);
+  Summary summarise_by_buckets(Span<const T> values, const double* weights);
   void deal(Span<const T> values, const double* weights);
   bool mark_buckets_to_sort();
   // Sorts the values for which wanted(i) holds, and returns the number of distinct ones.

@@ -30,15 +30,15 @@ HeavyValues find_heavy(const Summary& summary, size_t bins) {
   }
 }
 
-// The least value of each bin.
-std::vector<double> choose_bin_starts(const Summary& summary, size_t bins) {
+std::vector<double> divide(const Summary& summary, size_t bins) {
   const std::vector<SummaryEntry>& entries = summary.entries();
   const auto rank = [&](size_t i) {
     if (i == entries.size()) return summary.total_weight();
     return (entries[i].min_rank + entries[i].max_rank_before()) / 2;
   };
-  HeavyValues ahead = find_heavy(summary, bins);
+  HeavyValues ahead = entries.size() > bins ? find_heavy(summary, bins) : HeavyValues{};
   std::vector<double> starts;
+  starts.reserve(std::min(entries.size(), bins));
   double bin_end = 0;
   for (size_t i = 0; i < entries.size() && starts.size() < bins; ++i) {
     const size_t unused = bins - starts.size();
@@ -59,39 +59,22 @@ std::vector<double> choose_bin_starts(const Summary& summary, size_t bins) {
   return starts;
 }
 
-// Whether two fractions differ only by the rounding of arithmetic, as 0.1 + 0.2 and 0.3 do. A split
-// there would fit noise, and need a float64 model. The gap must be negligible beside both the
-// values and the feature's range, and no more than rounding leaves: a few units in the last place,
-// or what remains after subtracting numbers of everyday size.
-bool same_but_for_rounding(double low, double high, double spread) {
-  const bool whole = std::floor(low) == low && std::floor(high) == high;
-  const double gap = high - low;
-  return !whole && gap <= 1e-9 * std::min(std::abs(high), spread) &&
-         gap <= std::max(0x1p-50 * std::abs(high), 1e-10);
-}
-
-// A threshold above `low` and at most `high`. Where it can, it is one that float32 expresses.
-double cut_between(double low, double high) {
-  const auto narrow = static_cast<float>(high);
-  const auto below = static_cast<float>(low);
-  // Between two numbers under its normal range, float32 would move the cut a long way.
-  const bool precise = narrow == high || std::isnormal(narrow) || std::isnormal(below);
-  return precise && below < narrow && std::isfinite(narrow) ? widen_threshold(narrow) : high;
-}
-
 }  // namespace
 
-Cuts choose_cuts(const FeatureSketch& sketch, size_t max_bin) {
+std::vector<double> choose_bin_starts(const FeatureSketch& sketch, size_t max_bin) {
   // Missing values need a code too. One bin fewer keeps the codes in one byte, and always in two.
   const bool free_a_byte_code =
       max_bin == 256 && sketch.has_missing && sketch.summary.entries().size() > max_bin;
-  const size_t bins = free_a_byte_code ? 255 : std::min<size_t>(max_bin, 65535);
+  return divide(sketch.summary, free_a_byte_code ? 255 : std::min<size_t>(max_bin, 65535));
+}
 
-  const std::vector<double> starts = choose_bin_starts(sketch.summary, bins);
+Cuts choose_cuts(const FeatureSketch& sketch, size_t max_bin) {
+  const std::vector<double> starts = choose_bin_starts(sketch, max_bin);
   Cuts cuts;
+  cuts.reserve(starts.empty() ? 0 : starts.size() - 1);
   for (size_t bin = 1; bin < starts.size(); ++bin) {
     if (same_but_for_rounding(starts[bin - 1], starts[bin], starts.back() - starts[0])) continue;
-    cuts.push_back(cut_between(starts[bin - 1], starts[bin]));
+    cuts.push_back(threshold_between(starts[bin - 1], starts[bin], starts[bin]));
   }
   return cuts;
 }

@@ -13,8 +13,11 @@ using Cuts = std::vector<double>;
 // The summary size that `max_bin` bins call for.
 constexpr size_t summary_size(size_t max_bin) { return 8 * std::max<size_t>(max_bin, 256); }
 
-// With at most `max_bin` distinct values, each gets a bin. Otherwise a value that would fill a bin
-// gets one to itself, and the other bins share the remaining weight equally.
+// The least value of each bin. With at most `max_bin` distinct values, each gets a bin. Otherwise a
+// value that would fill a bin gets one to itself, and the others share the rest equally by weight.
+std::vector<double> choose_bin_starts(const FeatureSketch& sketch, size_t max_bin);
+
+// The thresholds between those bins.
 Cuts choose_cuts(const FeatureSketch& sketch, size_t max_bin);
 
 }  // namespace hornbeam

@@ -42,12 +42,14 @@ double minus(Item item, double offset) {
   }
 }
 
-template <class Item, class T>
-void read_column(const DenseArray& array, size_t first_row, size_t rows, size_t feature, T* out) {
+// out[i] comes from row first_row + offset_of(i).
+template <class Item, class T, class Offsets>
+void read_column(const DenseArray& array, size_t first_row, size_t rows, Offsets offset_of,
+                 size_t feature, T* out) {
   const std::byte* first = array.values.at(first_row, feature);
   const ptrdiff_t step = array.values.row_step;
   const auto item = [=](size_t i) {
-    return item_at<Item>(first + static_cast<ptrdiff_t>(i) * step);
+    return item_at<Item>(first + static_cast<ptrdiff_t>(offset_of(i)) * step);
   };
   if (array.offsets.empty()) {
 #pragma GCC unroll 4
@@ -63,7 +65,7 @@ void read_column(const DenseArray& array, size_t first_row, size_t rows, size_t 
   }
   if (array.mask.data != nullptr) {
     for (size_t i = 0; i < rows; ++i) {
-      if (*array.mask.at(first_row + i, feature) != std::byte{0}) out[i] = missing;
+      if (*array.mask.at(first_row + offset_of(i), feature) != std::byte{0}) out[i] = missing;
     }
   }
 }
@@ -87,7 +89,7 @@ void read_items(const DenseArray& array, const Tile<T>& tile) {
     const size_t rows = std::min(kStrip, tile.rows - i);
     for (size_t j = 0; j < tile.features.size(); ++j) {
       T* out = tile.values + j * tile.stride + i;
-      read_column<Item>(array, tile.first_row + i, rows, tile.features[j], out);
+      read_column<Item>(array, tile.first_row + i, rows, [](size_t k) { return k; }, tile.features[j], out);
       if constexpr (!std::is_integral_v<Item>) {
         check_finite(out, tile.first_row + i, rows, tile.features[j]);
       }
@@ -95,18 +97,24 @@ void read_items(const DenseArray& array, const Tile<T>& tile) {
   }
 }
 
-// Reads with the first of the Items that the array holds.
-template <class T, class Item, class... Items>
-void read_one_of(const DenseArray& array, const Tile<T>& tile) {
+// Calls visit(Item{}) with the first of the Items that the array holds.
+template <class Item, class... Items, class Visitor>
+void with_one_of(const DenseArray& array, const Visitor& visit) {
   const char integer_kind = std::is_signed_v<Item> ? 'i' : 'u';
   const char kind = std::is_integral_v<Item> ? integer_kind : 'f';
   if (array.kind == kind && array.item_bytes == sizeof(Item)) {
-    read_items<Item>(array, tile);
+    visit(Item{});
   } else if constexpr (sizeof...(Items) > 0) {
-    read_one_of<T, Items...>(array, tile);
+    with_one_of<Items...>(array, visit);
   } else {
     fail("Cannot read items of kind '", array.kind, "' and ", array.item_bytes, " bytes.");
   }
+}
+
+template <class Visitor>
+void with_item_type(const DenseArray& array, const Visitor& visit) {
+  with_one_of<double, float, Half, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t,
+              uint64_t>(array, visit);
 }
 
 }  // namespace
@@ -126,12 +134,20 @@ bool DenseView::fits_float32() const {
 }
 
 void DenseView::read(const Tile<float>& tile) const {
-  read_one_of<float, float, Half, int8_t, uint8_t, int16_t, uint16_t>(array_, tile);
+  with_one_of<float, Half, int8_t, uint8_t, int16_t, uint16_t>(
+      array_, [&](auto item) { read_items<decltype(item)>(array_, tile); });
 }
 
 void DenseView::read(const Tile<double>& tile) const {
-  read_one_of<double, double, float, Half, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t,
-              int64_t, uint64_t>(array_, tile);
+  with_item_type(array_, [&](auto item) { read_items<decltype(item)>(array_, tile); });
+}
+
+void DenseView::gather(size_t feature, size_t first_row, Span<const uint16_t> offsets,
+                       double* out) const {
+  with_item_type(array_, [&](auto item) {
+    read_column<decltype(item)>(
+        array_, first_row, offsets.size(), [=](size_t i) { return offsets[i]; }, feature, out);
+  });
 }
 
 }  // namespace hornbeam

@@ -34,7 +34,7 @@ struct DenseArray {
 };
 
 // Reading an infinite value throws.
-class DenseView final : public FeatureSource {
+class DenseView final : public RawSource {
  public:
   explicit DenseView(DenseArray array);
 
@@ -43,6 +43,8 @@ class DenseView final : public FeatureSource {
   bool fits_float32() const override;
   void read(const Tile<float>& tile) const override;
   void read(const Tile<double>& tile) const override;
+  void gather(size_t feature, size_t first_row, Span<const uint16_t> offsets,
+              double* out) const override;
 
  private:
   DenseArray array_;

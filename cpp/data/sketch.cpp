@@ -1,19 +1,77 @@
 #include "data/sketch.h"
 
+#include <numeric>
 #include <optional>
 
 namespace hornbeam {
 namespace {
 
+// Multiples of a power of two, small enough to sum exactly. None that is positive becomes 0.
+std::vector<double> round_weights(Span<const double> weights) {
+  if (weights.empty()) return {};
+  const double largest = *std::max_element(weights.begin(), weights.end());
+  const double scale = power_of_two_below(0x1p51 / (largest * static_cast<double>(weights.size())));
+  std::vector<double> rounded(weights.begin(), weights.end());
+  for (double& weight : rounded) weight = std::ceil(weight * scale) / scale;
+  return rounded;
+}
+
+// What is known of one feature, from the blocks so far.
+struct Tally {
+  explicit Tally(size_t size) : merger(size) {}
+
+  FeatureSketch finish(double absent_weight, bool absent_is_missing) const {
+    const double zeros = zero_weight + (absent_is_missing ? 0 : absent_weight);
+    FeatureSketch sketch{merger.result(), has_missing};
+    if (zeros > 0) sketch.summary = Summary::merge(sketch.summary, Summary({{0, 0, zeros, zeros}}));
+    return sketch;
+  }
+
+  SummaryMerger merger;
+  double zero_weight = 0;
+  bool has_missing = false;
+};
+
 template <class T, bool kWeighted>
 struct Workspace {
+  Workspace(size_t cells, size_t block, size_t size)
+      : values(cells), weights(kWeighted ? block : 0), summariser(block, size) {}
+
+  // Overwrites the block. Its weights may be this workspace's own.
+  void add(Span<T> block, const double* block_weights, Tally& tally) {
+    int zeros = 0;
+    int missing = 0;
+    for (const T value : block) {
+      zeros += value == 0 ? 1 : 0;
+      missing += std::isnan(value) ? 1 : 0;
+    }
+    tally.has_missing |= missing > 0;
+    if (zeros + missing > 0) {
+      size_t kept = 0;
+      double zero_weight = kWeighted ? 0 : zeros;
+      for (size_t i = 0; i < block.size(); ++i) {
+        const T value = block[kept] = block[i];
+        if constexpr (kWeighted) {
+          weights[kept] = block_weights[i];
+          zero_weight += block_weights[i] * static_cast<double>(value == 0);
+        }
+        kept += std::abs(value) > 0 ? 1 : 0;
+      }
+      tally.zero_weight += zero_weight;
+      block = block.slice(0, kept);
+      block_weights = weights.data();
+    }
+    tally.merger.add(summariser.summarise(block, block_weights));
+  }
+
   Buffer<T> values;
+  Buffer<double> weights;
   BlockSummariser<T, kWeighted> summariser;
 };
 
 template <class T, bool kWeighted>
-void sketch_as(Team& team, const FeatureSource& source, Span<const double> weights, size_t size,
-               const std::function<void(size_t, const FeatureSketch&)>& done) {
+void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<double>& weights,
+                  size_t size, const SketchDone& done) {
   const std::vector<uint32_t> features = all_features(source.features());
   // Groups of about a cache line of each row, in a number that the threads share evenly.
   const size_t groups = round_up(divide_up(features.size() * sizeof(T), 64), team.size());
@@ -24,21 +82,53 @@ void sketch_as(Team& team, const FeatureSource& source, Span<const double> weigh
 
   team.for_each_block(features.size(), width, [&](size_t first, size_t count, size_t thread) {
     auto& space = workspaces[thread];
-    if (!space) space = {Buffer<T>(width * stride), {block, size}};
-    std::vector<SummaryMerger> mergers(count, SummaryMerger(size));
-    std::vector<bool> has_missing(count);
+    if (!space) space.emplace(width * stride, block, size);
+    std::vector<Tally> tallies(count, Tally(size));
     for (size_t row = 0; row < source.rows(); row += block) {
       team.check_interrupt(thread);
       const size_t rows = std::min(block, source.rows() - row);
       source.read(Tile<T>{row, rows, {&features[first], count}, space->values.data(), stride});
       for (size_t j = 0; j < count; ++j) {
-        FeatureSketch sketch = space->summariser.summarise({&space->values[j * stride], rows},
-                                                           kWeighted ? &weights[row] : nullptr);
-        if (sketch.has_missing) has_missing[j] = true;
-        mergers[j].add(std::move(sketch.summary));
+        space->add({&space->values[j * stride], rows}, kWeighted ? &weights[row] : nullptr,
+                   tallies[j]);
       }
     }
-    for (size_t j = 0; j < count; ++j) done(first + j, {mergers[j].result(), has_missing[j]});
+    for (size_t j = 0; j < count; ++j) done(first + j, tallies[j].finish(0, false));
+  });
+}
+
+template <class T, bool kWeighted>
+void sketch_lists(Team& team, const SparseColumns& columns, const std::vector<double>& weights,
+                  size_t size, const SketchDone& done) {
+  const size_t table_rows = columns.table_rows;
+  const double total = kWeighted ? std::accumulate(weights.begin(), weights.end(), 0.0)
+                                 : static_cast<double>(table_rows);
+  const size_t room = std::min(std::max(kSketchBlock, size), table_rows);
+  std::vector<std::optional<Workspace<T, kWeighted>>> workspaces(team.size());
+
+  team.for_each_block(columns.columns.size(), 16, [&](size_t first, size_t count, size_t thread) {
+    auto& space = workspaces[thread];
+    if (!space) space.emplace(room, room, size);
+    for (size_t index = first; index < first + count; ++index) {
+      const SparseColumn& column = columns.columns[index];
+      const Span<const uint32_t> rows = columns.rows_of(column);
+      Tally tally(size);
+      double stored = 0;
+      // A summary of so few values is exact, whatever the blocks.
+      const size_t block = column.size <= size ? table_rows : kSketchBlock;
+      for (size_t row = 0, begin = 0; row < table_rows; row += block) {
+        const size_t end = std::lower_bound(rows.begin(), rows.end(), row + block) - rows.begin();
+        for (size_t i = begin; i < end; ++i) {
+          space->values[i - begin] = static_cast<T>(columns.values[column.start + i]);
+          if constexpr (kWeighted) stored += space->weights[i - begin] = weights[rows[i]];
+        }
+        space->add({space->values.data(), end - begin}, space->weights.data(), tally);
+        begin = end;
+      }
+      if (!kWeighted) stored = static_cast<double>(column.size);
+      tally.has_missing |= column.absent_is_missing && column.size < table_rows;
+      done(index, tally.finish(total - stored, column.absent_is_missing));
+    }
   });
 }
 
@@ -61,11 +151,18 @@ Summary SummaryMerger::result() const {
 }
 
 void sketch_features(Team& team, const FeatureSource& source, Span<const double> weights,
-                     size_t size, const std::function<void(size_t, const FeatureSketch&)>& done) {
+                     size_t size, const SketchDone& done) {
   if (source.features() == 0) return;
-  const auto narrow = weights.empty() ? sketch_as<float, false> : sketch_as<float, true>;
-  const auto wide = weights.empty() ? sketch_as<double, false> : sketch_as<double, true>;
-  (source.fits_float32() ? narrow : wide)(team, source, weights, size, done);
+  const auto narrow = weights.empty() ? sketch_tiles<float, false> : sketch_tiles<float, true>;
+  const auto wide = weights.empty() ? sketch_tiles<double, false> : sketch_tiles<double, true>;
+  (source.fits_float32() ? narrow : wide)(team, source, round_weights(weights), size, done);
+}
+
+void sketch_columns(Team& team, const SparseColumns& columns, bool fits_float32,
+                    Span<const double> weights, size_t size, const SketchDone& done) {
+  const auto narrow = weights.empty() ? sketch_lists<float, false> : sketch_lists<float, true>;
+  const auto wide = weights.empty() ? sketch_lists<double, false> : sketch_lists<double, true>;
+  (fits_float32 ? narrow : wide)(team, columns, round_weights(weights), size, done);
 }
 
 }  // namespace hornbeam

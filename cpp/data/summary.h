@@ -29,6 +29,8 @@ struct SummaryEntry {
 class Summary {
  public:
   Summary() = default;
+  // An exact summary.
+  explicit Summary(std::vector<SummaryEntry> entries) : entries_(std::move(entries)) {}
 
   // The result of prune(size) on a summary with these entries, whose values ascend.
   static Summary pruned_from(const std::vector<SummaryEntry>& entries, size_t size);

@@ -2,6 +2,7 @@
 // functions translate between the two exactly, so that one comparison serves both precisions.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -21,6 +22,30 @@ T threshold_for(double threshold) {
   const auto nearest = static_cast<T>(threshold);
   return nearest < threshold ? std::nextafter(nearest, std::numeric_limits<T>::infinity())
                              : nearest;
+}
+
+// Whether two fractions differ only by the rounding of arithmetic, as 0.1 + 0.2 and 0.3 do. A split
+// there would fit noise, and need a float64 model. The gap must be negligible beside both the
+// values and the feature's range, and no more than rounding leaves: a few units in the last place,
+// or what remains after subtracting numbers of everyday size.
+inline bool same_but_for_rounding(double low, double high, double spread) {
+  const bool whole = std::floor(low) == low && std::floor(high) == high;
+  const double gap = high - low;
+  return !whole && gap <= 1e-9 * std::min(std::abs(high), spread) &&
+         gap <= std::max(0x1p-50 * std::abs(high), 1e-10);
+}
+
+// A threshold above `low` and at most `high`, as is `wanted`. It is the one that float32 expresses
+// nearest to `wanted`, or else to `high`. Failing both, it is `wanted` itself.
+inline double threshold_between(double low, double wanted, double high) {
+  const auto below = static_cast<float>(low);
+  for (const double target : {wanted, high}) {
+    const auto narrow = static_cast<float>(target);
+    // Between two numbers under its normal range, float32 would move the cut a long way.
+    const bool precise = narrow == target || std::isnormal(narrow) || std::isnormal(below);
+    if (precise && below < narrow && std::isfinite(narrow)) return widen_threshold(narrow);
+  }
+  return wanted;
 }
 
 }  // namespace hornbeam

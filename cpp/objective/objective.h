@@ -20,6 +20,7 @@ class Objective {
   virtual void check_labels(Span<const double> /*labels*/) const {}
   // Whether margins and gradients are in the labels' units, and so may be of any size.
   virtual bool has_units() const { return false; }
+  virtual bool has_constant_hessian() const { return false; }
 
   virtual std::vector<double> estimate_base_margins(const Targets& targets) const = 0;
   // Unweighted. Gradients, but not hessians, are multiplied by `scale`, which is 1 without units.

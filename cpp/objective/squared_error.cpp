@@ -7,6 +7,7 @@ namespace {
 class SquaredError final : public Objective {
  public:
   bool has_units() const override { return true; }
+  bool has_constant_hessian() const override { return true; }
 
   std::vector<double> estimate_base_margins(const Targets& targets) const override {
     return {mean_label(targets)};

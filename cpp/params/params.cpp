@@ -44,10 +44,13 @@ const std::vector<ParamSpec>& param_specs() {
      "The most leaves in a tree. 0 means no limit."},
     {{"grow_policy"}, &Params::grow_policy, "choice", "depthwise"s, "depthwise lossguide",
      "Splits a level at a time, or the leaf with the largest gain first."},
-    {{"tree_method"}, {}, "choice", "auto"s, "auto hist",
-     "How splits are found. Both choices mean histograms."},
-    {{"max_bin"}, {}, "integer", Int{256}, "[2, 65536]",
-     "The most bins for a feature's values. A `QuantileDMatrix` fixes it."},
+    {{"tree_method"}, &Params::tree_method, "choice", "auto"s, "auto hist approx exact",
+     "Tries cuts between fixed bins (`hist`, `auto`), at quantiles weighted by the hessians "
+     "(`approx`), or between all values (`exact`)."},
+    {{"proposal"}, &Params::proposal, "choice", "global"s, "global local",
+     "Whether `approx` proposes its cuts for each tree or for each node."},
+    {{"max_bin"}, &Params::max_bin, "integer", Int{256}, "[2, 65536]",
+     "The most bins for a feature's values, in `hist` and `approx`."},
     {{"num_parallel_tree"}, &Params::num_parallel_tree, "integer", Int{1}, "[1, 1000000]",
      "The trees grown for each output in a round. They share its gradients and divide `eta`."},
 

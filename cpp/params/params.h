@@ -29,6 +29,9 @@ struct Params {
   int64_t max_depth{};
   int64_t max_leaves{};
   std::string grow_policy;
+  std::string tree_method;
+  std::string proposal;
+  int64_t max_bin{};
   int64_t num_parallel_tree{};
   double subsample{};
   double colsample_bytree{};

@@ -9,21 +9,62 @@
 namespace hornbeam {
 namespace {
 
-constexpr size_t kTileRows = 128;
-// A little more than a tile, so that a row's values fall in different cache sets.
-constexpr size_t kTileStride = kTileRows + 16;
 // Rows walked side by side, so that each hides the others' loads.
 constexpr size_t kAbreast = 8;
 
 template <class T>
-void copy_with_missing_high(T* tile, size_t features, size_t rows) {
-  T* copy = tile + features * kTileStride;
-  for (size_t start = 0; start < features * kTileStride; start += kTileStride) {
-    for (size_t i = start; i < start + rows; ++i) {
-      copy[i] = std::isnan(tile[i]) ? std::numeric_limits<T>::infinity() : tile[i];
-    }
-  }
+T with_missing_high(T value) {
+  return std::isnan(value) ? std::numeric_limits<T>::infinity() : value;
 }
+
+// One thread's tile of rows, with its two copies of each feature.
+template <class T>
+class RowTile {
+ public:
+  // A sparse source needs `slots`.
+  RowTile(const FeatureSource& source, Span<const uint32_t> features, const FeatureSlots* slots,
+          size_t stride)
+      : source_(source),
+        features_(features),
+        slots_(slots),
+        stride_(stride),
+        copy_(features.size() * stride),
+        absent_(static_cast<T>(source.absent().value_or(0))),
+        values_(2 * copy_ + stride, absent_) {
+    if (std::isnan(absent_)) std::fill_n(&values_[copy_], copy_, with_missing_high(absent_));
+  }
+
+  const T* load(size_t first_row, size_t rows) {
+    if (slots_ != nullptr) {
+      // Only the cells that the last rows set need clearing.
+      for (const Entry& entry : entries_) set(entry, absent_);
+      entries_.clear();
+      source_.list_entries(first_row, rows, *slots_, entries_);
+      for (const Entry& entry : entries_) set(entry, static_cast<T>(entry.value));
+      return values_.data();
+    }
+    source_.read(Tile<T>{first_row, rows, features_, values_.data(), stride_});
+    for (T* low = values_.data(); low != values_.data() + copy_; low += stride_) {
+      std::transform(low, low + rows, low + copy_, [](T x) { return with_missing_high(x); });
+    }
+    return values_.data();
+  }
+
+ private:
+  void set(const Entry& entry, T value) {
+    values_[entry.slot * stride_ + entry.row] = value;
+    values_[copy_ + entry.slot * stride_ + entry.row] = with_missing_high(value);
+  }
+
+  const FeatureSource& source_;
+  Span<const uint32_t> features_;
+  const FeatureSlots* slots_;
+  size_t stride_;
+  size_t copy_;
+  T absent_;
+  std::vector<T> values_;
+  std::vector<Entry> entries_;
+};
 
 template <class Step, class T>
 std::array<size_t, kAbreast> find_leaves(const Step* steps, size_t root, size_t depth,
@@ -64,7 +105,12 @@ Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
   std::sort(used_features_.begin(), used_features_.end());
   used_features_.erase(std::unique(used_features_.begin(), used_features_.end()),
                        used_features_.end());
-  if (2 * used_features_.size() * kTileStride > UINT32_MAX) {
+  // A wide tile has few rows, so that it stays in cache. A narrow one's stride is a little more than
+  // its rows, so that a row's values fall in different cache sets.
+  const bool wide = used_features_.size() > 1024;
+  tile_rows_ = wide ? 16 : 128;
+  tile_stride_ = wide ? 16 : 144;
+  if (2 * used_features_.size() * tile_stride_ > UINT32_MAX) {
     fail("The model uses ", used_features_.size(), " features, more than prediction can index.");
   }
   for (const Tree& tree : trees) add_tree(tree);
@@ -84,7 +130,7 @@ void Predictor::add_tree(const Tree& tree) {
           std::lower_bound(used_features_.begin(), used_features_.end(), node.feature) -
           used_features_.begin();
       const size_t copy = node.default_left ? 0 : used_features_.size();
-      step = {node.value, static_cast<uint32_t>((copy + slot) * kTileStride),
+      step = {node.value, static_cast<uint32_t>((copy + slot) * tile_stride_),
               static_cast<uint32_t>(root + order.size())};
       order.insert(order.end(), {{node.left, depth + 1}, {node.right, depth + 1}});
     }
@@ -111,31 +157,38 @@ void Predictor::add_to(Team& team, const FeatureSource& source, Planes<double> m
 template <class T>
 void Predictor::walk(Team& team, const FeatureSource& source, const std::vector<Step<T>>& steps,
                      Planes<double> margins) const {
-  const size_t copy = used_features_.size() * kTileStride;
-  std::vector<std::vector<T>> tiles(team.size());
-
-  const auto walk_tile = [&](size_t first, size_t rows, std::vector<T>& tile) {
-    source.read(Tile<T>{first, rows, used_features_, tile.data(), kTileStride});
-    copy_with_missing_high(tile.data(), used_features_.size(), rows);
-    for (const TreeWalk& tree : trees_) {
-      double* out = &margins[tree.output][first];
-      for (size_t row = 0; row < rows; row += kAbreast) {
-        const auto leaves = find_leaves(steps.data(), tree.root, tree.depth, tile.data() + row);
-#pragma GCC unroll 8
-        for (size_t k = 0; k < kAbreast; ++k) {
-          if (row + k < rows) out[row + k] += leaf_values_[leaves[k]];
-        }
-      }
-    }
-  };
+  const FeatureSlots* wanted = source.absent() ? &slots() : nullptr;
+  std::vector<std::optional<RowTile<T>>> tiles(team.size());
   // A small model takes several tiles to a task.
-  const size_t block = kTileRows * std::clamp<size_t>(128 / (steps_ + 1), 1, 16);
+  const size_t block = 128 * std::clamp<size_t>(128 / (steps_ + 1), 1, 16);
   team.for_each_block(source.rows(), block, [&](size_t first, size_t count, size_t thread) {
-    tiles[thread].resize(2 * copy + kTileStride);
-    for (size_t i = 0; i < count; i += kTileRows) {
-      walk_tile(first + i, std::min(kTileRows, count - i), tiles[thread]);
+    std::optional<RowTile<T>>& tile = tiles[thread];
+    if (!tile) tile.emplace(source, used_features_, wanted, tile_stride_);
+    for (size_t row = first; row < first + count; row += tile_rows_) {
+      const size_t rows = std::min(tile_rows_, first + count - row);
+      walk_tile(steps, tile->load(row, rows), margins.slice(row, rows));
     }
   });
+}
+
+template <class T>
+void Predictor::walk_tile(const std::vector<Step<T>>& steps, const T* tile,
+                          Planes<double> margins) const {
+  for (const TreeWalk& tree : trees_) {
+    double* out = margins[tree.output].data();
+    for (size_t row = 0; row < margins.rows; row += kAbreast) {
+      const auto leaves = find_leaves(steps.data(), tree.root, tree.depth, tile + row);
+#pragma GCC unroll 8
+      for (size_t k = 0; k < kAbreast; ++k) {
+        if (row + k < margins.rows) out[row + k] += leaf_values_[leaves[k]];
+      }
+    }
+  }
+}
+
+const FeatureSlots& Predictor::slots() const {
+  std::call_once(slots_once_, [this] { slots_ = std::make_unique<FeatureSlots>(used_features_); });
+  return *slots_;
 }
 
 }  // namespace hornbeam

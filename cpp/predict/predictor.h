@@ -1,6 +1,8 @@
 // Some rounds of a forest, laid out for walking many rows at once.
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "data/feature_source.h"
@@ -40,11 +42,18 @@ class Predictor {
   template <class T>
   void walk(Team& team, const FeatureSource& source, const std::vector<Step<T>>& steps,
             Planes<double> margins) const;
+  template <class T>
+  void walk_tile(const std::vector<Step<T>>& steps, const T* tile, Planes<double> margins) const;
+  const FeatureSlots& slots() const;
 
   size_t features_;
   size_t outputs_;
   size_t steps_ = 0;
   std::vector<uint32_t> used_features_;
+  size_t tile_rows_;
+  size_t tile_stride_;
+  mutable std::once_flag slots_once_;
+  mutable std::unique_ptr<FeatureSlots> slots_;  // Made when a sparse source first needs them.
   std::vector<TreeWalk> trees_;
   std::vector<Step<float>> narrow_steps_;
   std::vector<Step<double>> wide_steps_;

@@ -1,6 +1,7 @@
 #include "tree/grower.h"
 
 #include <algorithm>
+#include <queue>
 
 #include "base/numbers.h"
 #include "tree/split_score.h"
@@ -17,6 +18,8 @@ double round_leaf(double value, double label_scale) {
   return fits ? narrow : value;
 }
 
+// The finder splits the nodes of a draft. The policy takes the draft's splits in its own order, and
+// the tree is those taken, less any that are pruned.
 class Grower {
  public:
   Grower(Team& team, Finder& finder, GrowthTask task)
@@ -24,138 +27,192 @@ class Grower {
 
   Tree grow() {
     finder_.start_tree(team_, task_.gradients, task_.sampler);
-    add_node(0);
-    request_split(0);
-    while (true) {
-      queue_requested_splits();
-      const std::vector<Branch> branches = take_branches();
-      if (branches.empty()) break;
-      finder_.apply_splits(team_, branches);
+    draft_.emplace_back();
+    if (split_limit_ > 0) search({request_for(0)});
+    offer(queue_, 0, 0);
+    for (take_splits(); !queue_.empty() && taken_.size() < split_limit_; take_splits()) {
+      divide(next_to_divide());
     }
-    set_values();
-    return std::move(tree_);
+    if (prunes_) prune();
+    return finish();
   }
 
  private:
+  struct DraftNode {
+    size_t depth = 0;
+    uint64_t path = 0;  // A hash of the turns from the root.
+    Split split;
+    double gain = 0;  // 0 if it has no split.
+    size_t left = 0;  // 0 until the finder has divided its rows. The right child is next.
+    bool taken = false;
+  };
   struct Candidate {
     size_t node;
-    double gain;
-    Split split;
+    double priority;
+    size_t number;  // In the tree, before pruning.
 
-    // The greatest has the largest gain, then the lowest node.
     bool operator<(const Candidate& other) const {
-      return gain != other.gain ? gain < other.gain : node > other.node;
+      return priority != other.priority ? priority < other.priority : number > other.number;
     }
   };
-
-  bool leaves_allow_split() const {
-    const auto limit = static_cast<size_t>(task_.params.max_leaves);
-    return limit == 0 || (tree_.nodes.size() + 1) / 2 < limit;
-  }
+  using Queue = std::priority_queue<Candidate>;
 
   bool depth_allows_split(size_t depth) const {
     return task_.params.max_depth == 0 || depth < static_cast<size_t>(task_.params.max_depth);
   }
 
-  void add_node(size_t depth) {
-    tree_.nodes.emplace_back();
-    depths_.push_back(depth);
+  SplitRequest request_for(size_t id) {
+    const DraftNode& node = draft_[id];
+    return {id, task_.sampler.node_features(node.path, node.depth),
+            depth_allows_split(node.depth + 1)};
   }
 
-  void request_split(size_t node) {
-    const size_t depth = depths_[node];
-    requests_.push_back(
-        {node, task_.sampler.node_features(node, depth), depth_allows_split(depth + 1)});
-  }
-
-  void queue_requested_splits() {
-    if (!leaves_allow_split()) return;
-    const std::vector<std::optional<Split>> splits = finder_.find_splits(team_, requests_);
+  void search(const std::vector<SplitRequest>& requests) {
+    if (requests.empty()) return;
+    const std::vector<std::optional<Split>> splits = finder_.find_splits(team_, requests);
     for (size_t i = 0; i < splits.size(); ++i) {
-      const std::optional<Split>& split = splits[i];
-      const double gain =
-          split ? baseline::split_gain(sums_of(split->left), sums_of(split->right), penalty_) : 0;
-      if (!split || gain <= 0 || gain < task_.params.gamma) {
-        finder_.close(requests_[i].node);
+      const Split split = splits[i].value_or(Split{});
+      const double gain = gain_of(split.left, split.right);
+      if (gain <= 0 || (gain < task_.params.gamma && !prunes_)) {
+        finder_.close(requests[i].node);
         continue;
       }
-      queue_.push_back({requests_[i].node, gain, *split});
-      if (best_first_) std::push_heap(queue_.begin(), queue_.end());
+      draft_[requests[i].node].split = split;
+      draft_[requests[i].node].gain = gain;
     }
-    requests_.clear();
   }
 
-  // Splits the whole queue, which is one level, or else its best candidate.
-  std::vector<Branch> take_branches() {
-    size_t first = 0;
-    if (best_first_ && !queue_.empty()) {
-      std::pop_heap(queue_.begin(), queue_.end());
-      first = queue_.size() - 1;
+  void offer(Queue& queue, size_t node, size_t number) const {
+    if (draft_[node].gain > 0) queue.push({node, best_first_ ? draft_[node].gain : 0, number});
+  }
+
+  // Takes the next split in the queue, as the tree's `count`-th, and offers its children's.
+  size_t pop(Queue& queue, size_t count) const {
+    const size_t node = queue.top().node;
+    queue.pop();
+    for (size_t side = 0; side < 2 && draft_[node].left != 0; ++side) {
+      offer(queue, draft_[node].left + side, 2 * count + 1 + side);
     }
+    return node;
+  }
+
+  void take_splits() {
+    while (!queue_.empty() && taken_.size() < split_limit_ && draft_[queue_.top().node].left != 0) {
+      taken_.push_back(pop(queue_, taken_.size()));
+      draft_[taken_.back()].taken = true;
+    }
+  }
+
+  // Best first and with a limit, only the next split is sure to be taken. If a search for one node
+  // costs as much as for all, the others that now look due are divided too.
+  bool divides_ahead() const {
+    return best_first_ && task_.params.max_leaves > 0 && finder_.scans_every_row();
+  }
+
+  std::vector<size_t> next_to_divide() const {
+    if (best_first_ && task_.params.max_leaves > 0 && !divides_ahead()) return {queue_.top().node};
+    std::vector<size_t> nodes;
+    Queue queue = queue_;
+    for (size_t count = taken_.size(); count < split_limit_ && !queue.empty(); ++count) {
+      const size_t node = pop(queue, count);
+      if (draft_[node].left == 0) nodes.push_back(node);
+    }
+    return nodes;
+  }
+
+  void divide(const std::vector<size_t>& nodes) {
+    const bool is_last = !divides_ahead() && taken_.size() + nodes.size() == split_limit_;
     std::vector<Branch> branches;
-    for (size_t i = first; i < queue_.size() && leaves_allow_split(); ++i) {
-      branches.push_back(branch(queue_[i].node, queue_[i].split));
-    }
-    queue_.resize(first);
-    return branches;
-  }
-
-  Branch branch(size_t id, Split split) {
-    if (split.missing == Missing::kNoneInData) without_missing_.push_back(id);
-    if (split.missing == Missing::kNoneInNode) {
-      split.missing = split.left.hessian >= split.right.hessian ? Missing::kLeft : Missing::kRight;
-    }
-    const size_t left = tree_.nodes.size();
-    Node& node = tree_.nodes[id];
-    node.left = static_cast<int32_t>(left);
-    node.right = node.left + 1;
-    node.feature = split.feature;
-    node.value = split.threshold;
-    node.default_left = split.missing == Missing::kLeft;
-
-    const size_t depth = depths_[id] + 1;
-    for (const GradientSum& child : {split.left, split.right}) {
-      add_node(depth);
-      if (depth_allows_split(depth) && child.hessian >= 2 * penalty_.min_hessian) {
-        request_split(tree_.nodes.size() - 1);
+    std::vector<SplitRequest> requests;
+    for (const size_t id : nodes) {
+      Split& split = draft_[id].split;
+      if (split.missing == Missing::kNoneInNode) {
+        split.missing = split.left.hessian >= split.right.hessian ? Missing::kLeft : Missing::kRight;
+      }
+      draft_[id].left = draft_.size();
+      branches.push_back({id, draft_.size(), split});
+      const size_t depth = draft_[id].depth + 1;
+      for (const GradientSum& child : {split.left, split.right}) {
+        const uint64_t path = Random(draft_[id].path).bits(draft_.size() - draft_[id].left);
+        draft_.push_back({depth, path, {}});
+        if (!is_last && depth_allows_split(depth) && child.hessian >= 2 * penalty_.min_hessian) {
+          requests.push_back(request_for(draft_.size() - 1));
+        }
       }
     }
-    return {id, left, split};
+    finder_.apply_splits(team_, branches);
+    search(requests);
+  }
+
+  // From the bottom up, so that a weak split stays if it leads to a strong one.
+  void prune() {
+    for (auto id = taken_.rbegin(); id != taken_.rend(); ++id) {
+      DraftNode& node = draft_[*id];
+      node.taken =
+          node.gain >= task_.params.gamma || draft_[node.left].taken || draft_[node.left + 1].taken;
+    }
+  }
+
+  double gain_of(GradientSum left, GradientSum right) const {
+    return baseline::split_gain(sums_of(left), sums_of(right), penalty_);
   }
 
   // Weights, gains and covers come from full-precision sums, not from the finder's estimates.
-  void set_values() {
+  Tree finish() {
     std::vector<size_t> leaves;
-    for (size_t id = 0; id < tree_.nodes.size(); ++id) {
-      if (tree_.nodes[id].is_leaf()) leaves.push_back(id);
+    for (size_t id = 0; id < draft_.size(); ++id) {
+      if (draft_[id].left == 0) leaves.push_back(id);
     }
     const std::vector<NodeTotals> leaf_totals = finder_.sum_leaves(team_, leaves);
-    std::vector<NodeTotals> totals(tree_.nodes.size());
-    for (size_t i = 0; i < leaves.size(); ++i) totals[leaves[i]] = leaf_totals[i];
-
-    const double eta = task_.params.eta / static_cast<double>(task_.params.num_parallel_tree);
-    for (size_t id = tree_.nodes.size(); id-- > 0;) {
-      Node& node = tree_.nodes[id];
-      if (!node.is_leaf()) {
-        const NodeTotals& left = totals[node.left];
-        const NodeTotals& right = totals[node.right];
-        totals[id] = {left.sum + right.sum, left.weight + right.weight};
-        node.gain =
-            round_to_24_bits(baseline::split_gain(sums_of(left.sum), sums_of(right.sum), penalty_));
-      }
-      const double weight = baseline::leaf_weight(sums_of(totals[id].sum), penalty_);
-      node.cover = round_to_24_bits(totals[id].sum.hessian);
-      node.weight = round_leaf(node.is_leaf() ? eta * weight : weight, task_.label_scale);
-      if (node.is_leaf()) node.value = node.weight;
+    std::vector<NodeTotals> totals(draft_.size());
+    for (size_t id = draft_.size(), leaf = leaves.size(); id-- > 0;) {
+      const size_t left = draft_[id].left;
+      totals[id] = left == 0 ? leaf_totals[--leaf] : totals[left] + totals[left + 1];
     }
-    for (const size_t id : without_missing_) {
-      Node& node = tree_.nodes[id];
-      node.default_left = totals[node.left].weight >= totals[node.right].weight;
+
+    // Each draft node's place in the tree, or that of the leaf above it.
+    std::vector<size_t> places(draft_.size());
+    Tree tree{{node_of(0, totals)}};
+    for (const size_t id : taken_) {
+      if (!draft_[id].taken) continue;
+      tree.nodes[places[id]].left = static_cast<int32_t>(tree.nodes.size());
+      tree.nodes[places[id]].right = static_cast<int32_t>(tree.nodes.size() + 1);
+      for (const size_t child : {draft_[id].left, draft_[id].left + 1}) {
+        places[child] = tree.nodes.size();
+        tree.nodes.push_back(node_of(child, totals));
+      }
+    }
+    for (size_t id = 0; id < draft_.size(); ++id) {
+      const size_t left = draft_[id].left;
+      if (left != 0 && !draft_[id].taken) places[left] = places[left + 1] = places[id];
     }
 
     std::vector<double> values(leaves.size());
-    for (size_t i = 0; i < leaves.size(); ++i) values[i] = tree_.nodes[leaves[i]].value;
+    for (size_t i = 0; i < leaves.size(); ++i) values[i] = tree.nodes[places[leaves[i]]].value;
     finder_.add_to_margins(team_, leaves, values, task_.margins);
+    return tree;
+  }
+
+  // Without its children.
+  Node node_of(size_t id, const std::vector<NodeTotals>& totals) const {
+    const double eta = task_.params.eta / static_cast<double>(task_.params.num_parallel_tree);
+    const double weight = baseline::leaf_weight(sums_of(totals[id].sum), penalty_);
+    Node node;
+    node.cover = round_to_24_bits(totals[id].sum.hessian);
+    node.value = node.weight = round_leaf(draft_[id].taken ? weight : eta * weight, task_.label_scale);
+    if (!draft_[id].taken) return node;
+
+    const Split& split = draft_[id].split;
+    const NodeTotals& left = totals[draft_[id].left];
+    const NodeTotals& right = totals[draft_[id].left + 1];
+    node.feature = split.feature;
+    node.value = split.threshold;
+    node.gain = round_to_24_bits(gain_of(left.sum, right.sum));
+    node.default_left = split.missing == Missing::kLeft;
+    if (split.missing == Missing::kNoneInData) {
+      node.default_left = task_.missing_follows_zero ? 0 < split.threshold : left.weight >= right.weight;
+    }
+    return node;
   }
 
   Team& team_;
@@ -163,11 +220,12 @@ class Grower {
   GrowthTask task_;
   Penalty<double> penalty_;
   bool best_first_ = task_.params.grow_policy == "lossguide";
-  Tree tree_;
-  std::vector<size_t> depths_;
-  std::vector<size_t> without_missing_;  // Splits whose missing values follow the heavier child.
-  std::vector<SplitRequest> requests_;
-  std::vector<Candidate> queue_;
+  // As in XGBoost, the exact method applies gamma after growing, and the others while growing.
+  bool prunes_ = task_.params.tree_method == "exact";
+  size_t split_limit_ = static_cast<size_t>(task_.params.max_leaves) - 1;  // 0 wraps to no limit.
+  std::vector<DraftNode> draft_;
+  std::vector<size_t> taken_;
+  Queue queue_;
 };
 
 }  // namespace

@@ -12,6 +12,8 @@ struct GrowthTask {
   Sampler sampler;
   // The size of the labels. Leaves are rounded to float32 unless that would lose values this size.
   double label_scale;
+  // Where training saw no missing value, whether one goes where 0 does or to the heavier child.
+  bool missing_follows_zero;
   // The new tree's leaves are added to these.
   Span<double> margins;
 };

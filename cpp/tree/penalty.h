@@ -14,6 +14,12 @@ struct Penalty {
 
   // Whether a leaf's weight is just -G / (H + lambda).
   bool is_plain() const { return alpha == 0 && max_step == 0; }
+
+  template <class Other>
+  Penalty<Other> as() const {
+    return {static_cast<Other>(lambda), static_cast<Other>(alpha), static_cast<Other>(max_step),
+            static_cast<Other>(min_hessian)};
+  }
 };
 
 inline Penalty<double> penalty_of(const Params& params) {

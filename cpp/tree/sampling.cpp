@@ -14,11 +14,11 @@ Sampler::Sampler(const Params& params, size_t features, Random random)
       by_node_(random.fork(2)),
       tree_(draw(nullptr, params.colsample_bytree, random.fork(3))) {}
 
-FeatureMask Sampler::node_features(size_t node, size_t depth) {
+FeatureMask Sampler::node_features(uint64_t node_key, size_t depth) {
   while (levels_.size() <= depth) {
     levels_.push_back(draw(tree_, level_rate_, by_level_.fork(levels_.size())));
   }
-  return draw(levels_[depth], node_rate_, by_node_.fork(node));
+  return draw(levels_[depth], node_rate_, by_node_.fork(node_key));
 }
 
 // Keeps max(1, floor(rate * n)) of the n features in `from`, by selection sampling.

@@ -23,7 +23,7 @@ class Sampler {
 
   // The samples nest: a node's features are among its level's, and those among the tree's.
   const FeatureMask& tree_features() const { return tree_; }
-  FeatureMask node_features(size_t node, size_t depth);
+  FeatureMask node_features(uint64_t node_key, size_t depth);
 
  private:
   FeatureMask draw(const FeatureMask& from, double rate, Random random) const;

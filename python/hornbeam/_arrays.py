@@ -1,8 +1,6 @@
 """Turns what users pass into NumPy arrays that the core can read."""
 
 import math
-import numbers
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +15,7 @@ _WEIGHT_LIMIT = 1e50
 
 
 @dataclass(frozen=True)
-class Features:
+class DenseFeatures:
     """A matrix of numbers in native byte order, with what the user said is missing.
 
     Attributes
@@ -30,20 +28,24 @@ class Features:
     mask: NDArray[np.bool_] | None
     missing: float | None
 
-    def copy(self) -> "Features":
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of features."""
+        return len(self.values), self.values.shape[1]
+
+    def copy(self) -> "DenseFeatures":
         """Return features that later changes to the user's array do not reach."""
         mask = None if self.mask is None else self.mask.copy(order="K")
-        return Features(self.values.copy(order="K"), mask, self.missing)
+        return DenseFeatures(self.values.copy(order="K"), mask, self.missing)
 
 
-def as_features(data: ArrayLike, missing: float | None) -> Features:
+def from_array(data: ArrayLike, missing: float | None) -> DenseFeatures:
     """Return ``data`` as features, copying it only if the core cannot read it in place."""
-    # NumPy would take a frame's columns by position, and the others not at all.
-    if isinstance(data, str | os.PathLike) or hasattr(data, "columns") or hasattr(data, "tocsr"):
-        raise ValueError(
-            f"The data must be a NumPy array, not a {type(data).__name__}. Convert it, and pass "
-            "its column names as feature_names."
-        )
+    return DenseFeatures(*as_native_numbers(data), missing)
+
+
+def as_native_numbers(data: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Return a matrix of a dtype that the core reads, and the mask of its missing cells."""
     values, mask = _as_numbers("data", data)
     if values.ndim != 2:
         raise ValueError(
@@ -52,17 +54,13 @@ def as_features(data: ArrayLike, missing: float | None) -> Features:
         )
     if values.shape[1] == 0:
         raise ValueError(f"The data is empty: its shape is {values.shape}, with no features.")
-    if missing is not None:
-        if not isinstance(missing, numbers.Real):
-            raise ValueError(f"missing must be a number, but it is {missing!r}.")
-        missing = int(missing) if isinstance(missing, numbers.Integral) else float(missing)
     if values.dtype.kind == "b":
         values = values.view(np.uint8)
     elif values.itemsize > 8:
         values = _check_kept_apart(values, values.astype(np.float64))
     elif _may_hold_rounded_integers(data, values):
         _check_kept_apart(np.asarray(data, object), values)
-    return Features(values.astype(values.dtype.newbyteorder("="), copy=False), mask, missing)
+    return values.astype(values.dtype.newbyteorder("="), copy=False), mask
 
 
 def as_labels(label: ArrayLike, rows: int) -> Floats:
@@ -91,6 +89,17 @@ def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
         raise ValueError(f"base_margin has shape {margins.shape}, but the data has {rows} rows.")
     _refuse("base_margin", margins.ravel(), ~(abs(margins.ravel()) <= _LABEL_LIMIT), "finite")
     return margins.reshape(rows, margins.size // max(rows, 1))
+
+
+def as_queries(qid: ArrayLike, rows: int) -> NDArray[np.intp]:
+    """Return the number of each row's query. Queries are numbered in order of first appearance."""
+    ids = np.asarray(qid)
+    if ids.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"qid has shape {ids.shape}, but the data has {rows} rows.")
+    ids = ids.reshape(rows)
+    _refuse("qid", ids, (ids != ids) | (ids == np.array(None)), "present")
+    _, first_rows, ranks = np.unique(ids, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows))[ranks]
 
 
 def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
@@ -163,7 +172,7 @@ def _check_size(name: str, column: Floats, limit: float) -> None:
         )
 
 
-def _refuse(name: str, column: Floats, bad: NDArray[np.bool_], rule: str) -> None:
+def _refuse(name: str, column: NDArray[Any], bad: NDArray[np.bool_], rule: str) -> None:
     rows = np.flatnonzero(bad)
     if rows.size:
         raise ValueError(

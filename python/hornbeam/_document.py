@@ -34,6 +34,8 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
         "base_margins": forest.base_margins,
         "missing": None if math.isnan(schema.missing) else schema.missing,
         "offsets": schema.offsets,
+        "absent_is_missing": schema.absent_is_missing,
+        "open_width": schema.open_width,
         "encoding": dataclasses.asdict(encoding),
         "checksum": _checksum(model, trees),
     }
@@ -112,8 +114,10 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
 
 
 def _checksum(model: Model, trees: list[tuple[Nodes, int]]) -> int:
-    marker = [] if math.isnan(model.schema.missing) else [model.schema.missing]
-    return checksum([*model.forest.base_margins, *marker, *model.schema.offsets], trees)
+    schema = model.schema
+    marker = [] if math.isnan(schema.missing) else [schema.missing]
+    constants = [*model.forest.base_margins, *marker, *schema.offsets, schema.absent_is_missing]
+    return checksum(constants, trees)
 
 
 def _read_settings(learner: Any) -> Settings:
@@ -135,7 +139,9 @@ def _read_schema(learner: Any, ours: Any) -> Schema:
         raise ValueError(f"it does not have a finite offset for each of its {width} features")
     missing = math.nan if ours.get("missing") is None else ours["missing"]
     names = check_names(learner.get("feature_names") or None, width)
-    return Schema(width, names, missing if isinstance(missing, int) else float(missing), offsets)
+    marker = missing if isinstance(missing, int) else float(missing)
+    flags = (ours["absent_is_missing"], ours["open_width"]) if ours else (True, False)
+    return Schema(width, names, marker, offsets, *map(bool, flags))
 
 
 def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:

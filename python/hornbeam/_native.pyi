@@ -11,6 +11,7 @@ NODE: np.dtype[np.void]
 def openmp_thread_limit() -> int: ...
 def instruction_sets() -> list[str]: ...
 def use_instruction_set(name: str, /) -> None: ...
+def set_prefetch_distance(entries: int, /) -> None: ...
 
 class Params:
     def __init__(self, values: dict[str, Any], /) -> None: ...
@@ -34,7 +35,18 @@ def metric_names() -> list[str]: ...
 class FeatureSource:
     def check_values(self, threads: int, /) -> None: ...
 
-class DenseView(FeatureSource):
+class RawSource(FeatureSource): ...
+
+def sparse_view(
+    width: int,
+    starts: NDArray[np.int64],
+    features: NDArray[np.int32],
+    values: NDArray[Any],
+    absent_is_missing: bool,
+) -> RawSource: ...
+def parse_libsvm(content: bytes, index_limit: int, /) -> tuple[NDArray[Any], ...]: ...
+
+class DenseView(RawSource):
     def __init__(
         self,
         values: NDArray[Any],
@@ -46,11 +58,11 @@ class DenseView(FeatureSource):
 class BinnedMatrix(FeatureSource):
     @staticmethod
     def from_quantiles(
-        source: FeatureSource, weights: _Floats | None, max_bin: int, threads: int, /
+        source: RawSource, weights: _Floats | None, max_bin: int, threads: int, /
     ) -> BinnedMatrix: ...
     @staticmethod
     def from_reference(
-        source: FeatureSource, reference: BinnedMatrix, threads: int, /
+        source: RawSource, reference: BinnedMatrix, threads: int, /
     ) -> BinnedMatrix: ...
 
 def widen_thresholds(thresholds: NDArray[np.float32], /) -> _Floats: ...
@@ -89,7 +101,7 @@ class Trainer:
     def __init__(
         self,
         params: Params,
-        matrix: BinnedMatrix,
+        matrix: FeatureSource,
         labels: _Floats,
         weights: _Floats | None,
         margins: _Floats,

@@ -18,7 +18,7 @@ class TrackedMatrix:
     """
 
     def __init__(self, matrix: DMatrix, model: Model, settings: Settings) -> None:
-        model.schema.check(matrix.num_col(), matrix._names)
+        matrix._check_fits(model.schema)
         self.version = matrix._version
         self._model, self._settings = model, settings
         self._labels, self._weights = labels_of(matrix), matrix._weights
@@ -32,10 +32,9 @@ class TrackedMatrix:
         """Add a round of trees, fitted to this matrix, to the model."""
         self._catch_up(threads)
         if self._trainer is None:
-            max_bin = self._settings.given.get("max_bin")
             self._trainer = _native.Trainer(
                 self._settings.native,
-                matrix._binned(self._model.schema, max_bin, threads),
+                matrix._for_training(self._model.schema, self._settings, threads),
                 self._labels,
                 self._weights,
                 self._margins,

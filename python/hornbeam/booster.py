@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hornbeam import _document, _dump, _importance, _model_file, _native
-from hornbeam._arrays import Floats, as_base_margins, as_features
+from hornbeam._arrays import Floats, as_base_margins
+from hornbeam._inputs import Data, as_features
 from hornbeam._model import Model
 from hornbeam._model_file import ModelSource, PathLike
 from hornbeam._params import ParamsLike, Settings, check_choice, check_count, check_params
@@ -124,15 +125,14 @@ class Booster:
         ndarray of float64, of shape (n_rows,) or (n_rows, n_outputs)
         """
         model = self._trained()
-        check_matrix("The data to predict for", data)
-        model.schema.check(data.num_col(), data._names if validate_features else None)
+        check_matrix("The data to predict for", data)._check_fits(model.schema, validate_features)
         margins = model.start_margins(data.num_row(), data._base_margins)
         source = data._source(model.schema)
         return self._predict(model, source, margins, iteration_range, output_margin, strict_shape)
 
     def inplace_predict(
         self,
-        data: ArrayLike,
+        data: Data,
         iteration_range: tuple[int, int] = (0, 0),
         predict_type: str = "value",
         missing: float | None = None,
@@ -141,7 +141,7 @@ class Booster:
         base_margin: ArrayLike | None = None,
         strict_shape: bool = False,
     ) -> Floats:
-        """Predict for the rows of an array, without copying it. Many threads may call at once.
+        """Predict for an array or a sparse matrix, in place. Many threads may call at once.
 
         Parameters
         ----------
@@ -155,8 +155,8 @@ class Booster:
         """
         model = self._trained()
         raw = check_choice("predict_type", predict_type, ("value", "margin")) == "margin"
-        features = as_features(data, missing)
-        rows = len(features.values)
+        features, _ = as_features(data, missing)
+        rows = features.shape[0]
         base_margins = None if base_margin is None else as_base_margins(base_margin, rows)
         margins = model.start_margins(rows, base_margins)
         source = model.schema.view(features)

@@ -1,7 +1,7 @@
 #include "tree/fixed_point.h"
 
 #include "support.h"
-#include "tree/hist/cell.h"
+#include "tree/cell.h"
 
 namespace hornbeam {
 namespace {

@@ -5,7 +5,7 @@
 #include "support.h"
 #include "tree/hist/add_rows.h"
 #include "tree/hist/cumulate.h"
-#include "tree/hist/route.h"
+#include "tree/route.h"
 #include "tree/hist/scan.h"
 
 namespace hornbeam {

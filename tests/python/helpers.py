@@ -23,6 +23,12 @@ TASKS = {
     "multi:softprob": {"num_class": 3},
     "multi:softmax": {"num_class": 3},
 }
+METHODS = [
+    {"tree_method": "hist"},
+    {"tree_method": "exact"},
+    {"tree_method": "approx"},
+    {"tree_method": "approx", "proposal": "local"},
+]
 
 
 def linear(rows=300, seed=0):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hornbeam as hb
-from helpers import fit, reloaded, task
+from helpers import METHODS, fit, reloaded, task
 from hornbeam import _native
 
 SAMPLING = {"subsample": 0.7, "colsample_bytree": 0.8, "colsample_bynode": 0.7}
@@ -39,6 +39,18 @@ def test_threads_and_instruction_sets_change_no_bit(objective, rows, features, e
             booster = hb.train(params | extra | {"nthread": threads}, matrix, 3)
             predicted = booster.inplace_predict(X).tobytes()
             results.add((bytes(booster.save_raw()), predicted, booster.eval(matrix)))
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("method", METHODS[1:], ids=str)
+def test_no_method_depends_on_threads_instruction_sets_or_pauses(method):
+    params, X, y = task("binary:logistic", 40_000, 9, missing=0.05)
+    X[:, 4] = X[:, 4].round()
+    params |= method | SAMPLING
+    results = {bytes(hb.train(params, hb.DMatrix(X, y), 2, xgb_model=fit(X, y, params, 1)).save_raw())}
+    for name in _native.instruction_sets():
+        _native.use_instruction_set(name)
+        results |= {bytes(fit(X, y, params | {"nthread": n}, 3).save_raw()) for n in (1, 2, 7)}
     assert len(results) == 1
 
 

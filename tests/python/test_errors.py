@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.sparse
 
 import hornbeam as hb
 from helpers import fit, linear
@@ -30,7 +29,6 @@ def changed(array, value):
         ({"data": X + 0j}, "complex128"),
         ({"data": X.astype(str)}, "real numbers"),
         ({"data": [[1, 2], [3]]}, "not an array of numbers"),
-        ({"data": scipy.sparse.csr_array(X)}, "csr_array"),
         ({"label": None}, "label"),
         ({"label": changed(Y, np.nan)}, r"label\[7\] is nan"),
         ({"label": changed(Y, np.inf)}, r"label\[7\] is inf"),

@@ -1,11 +1,10 @@
-"""Trees against a brute-force search and against worked examples."""
+"""Trees against a brute-force search."""
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import hornbeam as hb
 from helpers import fit, fitted, task, trees_of
 
 
@@ -49,15 +48,23 @@ def check_node(tree, node, depth, X, g, h, p, slack):
         np.where(np.isnan(x), tree["default_left"][node], x < tree["split_conditions"][node]) == 1
     )
     gain = gain_of(left, g, h, p)
-    assert gain >= max(best, p["gamma"]) - slack
+    children = [tree[side][node] for side in ("left_children", "right_children")]
+    # The exact method prunes from the bottom up, so it spares a split that has another below it.
+    spared = p["tree_method"] == "exact" and any(tree["left_children"][c] >= 0 for c in children)
+    assert gain >= max(best, 0 if spared else p["gamma"]) - slack
     assert tree["loss_changes"][node] == pytest.approx(gain, rel=1e-5, abs=slack)
-    for child, rows in [("left_children", left), ("right_children", ~left)]:
-        check_node(tree, tree[child][node], depth + 1, X[rows], g[rows], h[rows], p, slack)
+    if p["tree_method"] == "exact" and (x[~left] == x[~left]).any():
+        middle = (np.nanmax(x[left]) + np.nanmin(x[~left])) / 2
+        assert np.float32(tree["split_conditions"][node]) == middle
+    for child, rows in zip(children, (left, ~left), strict=True):
+        check_node(tree, child, depth + 1, X[rows], g[rows], h[rows], p, slack)
 
 
 def check_against_brute_force(rows, seed, logistic, p):
     rng = np.random.default_rng(seed)
-    X = rng.integers(0, [2, 3, 7, 20], size=(rows, 4)).astype(np.float32)
+    X = rng.integers([0, -1, -3, -5], [2, 2, 4, 15], size=(rows, 4)).astype(np.float32)
+    if p["tree_method"] == "exact" and rows < 100:
+        X[:, 2:] *= rng.random((rows, 2))
     y = np.sin(X[:, 3]) + X[:, 0] * X[:, 1] + rng.normal(size=rows)
     X[rng.random(X.shape) < [0, 0.3, 0, 0.1]] = np.nan
     weight = rng.integers(1, 4, rows) * rng.choice([1, 0.5], rows)
@@ -76,6 +83,7 @@ def check_against_brute_force(rows, seed, logistic, p):
 
 PARAMS = st.fixed_dictionaries(
     {
+        "tree_method": st.sampled_from(["hist", "exact"]),
         "eta": st.sampled_from([0.1, 1]),
         "lambda": st.sampled_from([0, 1, 20]),
         "alpha": st.sampled_from([0, 0, 1.5]),
@@ -88,6 +96,7 @@ PARAMS = st.fixed_dictionaries(
 )
 
 
+@settings(max_examples=150)
 @given(st.integers(1, 300) | st.integers(1024, 3000), st.integers(0, 999), st.booleans(), PARAMS)
 def test_trees_match_brute_force(rows, seed, logistic, params):
     check_against_brute_force(rows, seed, logistic, params)
@@ -97,35 +106,8 @@ def test_trees_match_brute_force(rows, seed, logistic, params):
 def test_trees_match_brute_force_where_nodes_outgrow_packed_cells(logistic):
     params = dict.fromkeys(["alpha", "gamma", "max_delta_step"], 0)
     params |= {"eta": 1, "lambda": 1, "min_child_weight": 1, "max_depth": 3}
+    params["tree_method"] = "hist"
     check_against_brute_force(90_000, 1, logistic, params)
-
-
-def test_regression_stumps_of_the_textbook():
-    x = np.arange(1, 11).reshape(-1, 1)
-    y = [5.56, 5.70, 5.91, 6.40, 6.80, 7.05, 8.90, 8.70, 9.00, 9.05]
-    booster = fit(x, y, {"max_depth": 1, "eta": 1, "lambda": 0, "base_score": 0}, 6)
-    assert [tree["split_conditions"][0] for tree in trees_of(booster)] == [7, 4, 7, 5, 7, 3]
-    expected = [5.63] * 2 + [5.81831, 6.551644] + [6.819699] * 2 + [8.950162] * 4
-    assert booster.inplace_predict(x) == pytest.approx(expected, abs=2e-6)
-
-
-def test_logistic_trees_of_the_textbook():
-    X = np.c_[[1, 2, 3, 1, 2, 6, 7, 6, 7, 6, 8, 9, 10, 8, 9], [-5, 5, -2, 2, 0] * 3]
-    matrix = hb.DMatrix(X, [0, 0, 1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 0, 0, 1])
-    params = {"objective": "binary:logistic", "max_depth": 3, "eta": 0.1}
-    params |= {"base_score": 0.5, "min_child_weight": 0}
-    history = {}
-    booster = hb.train(params, matrix, 2, [(matrix, "a")], evals_result=history)
-    assert history["a"]["logloss"] == pytest.approx([0.673797, 0.656346], abs=1e-6)
-    assert trees_of(booster)[0]["loss_changes"][0] == pytest.approx(0.615205, abs=1e-5)
-    # Rows 4 and 12 tie in the first tree, and the lower threshold wins.
-    assert booster.predict(matrix)[[3, 11]] == pytest.approx([0.504580, 0.504556], abs=1e-6)
-
-
-def test_tied_features_go_to_the_first():
-    X = [[0.5, 0.5, 0, 0], [0.8, 1.5, 0, 1], [1.5, 3, 1, 0], [2, 3, 0, 1]]
-    booster = fit(X, [14, 16, 24, 26], {"max_depth": 1, "eta": 1, "lambda": 0, "base_score": 0}, 2)
-    assert booster.inplace_predict([*X, [0.5, 1.5, 0, 0]]).tolist() == [14, 16, 24, 26, 14]
 
 
 def test_unlimited_depth_fits_every_row():

@@ -4,8 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "tree/hist/row_panels.h"
-
 // A core retires one store a cycle, so one update a cycle is the limit. Everything here serves to
 // keep that store from waiting.
 HORNBEAM_BEGIN_KERNELS
@@ -100,6 +98,39 @@ void add_rows(const RowBatch& batch, const FixedPoint& fixed, Cell* cells) {
   }
 }
 
+template <class Cell>
+Cell add_sparse_rows(Span<const uint32_t> rows, const Gradient* gradients,
+                     const SparseRowLists& lists, const FixedPoint& fixed, Cell* cells) {
+  const Quantiser<Cell> quantise(fixed);
+  const uint32_t* starts = lists.starts.data();
+  const uint64_t* words = lists.words.data();
+  Cell total{};
+  for (const uint32_t* index = rows.begin(); index != rows.end(); ++index) {
+    // A row's start must arrive before its words can be asked for.
+    __builtin_prefetch(starts + index[kPrefetchRows]);
+    __builtin_prefetch(gradients + index[kPrefetchRows]);
+    const uint64_t* later = words + starts[index[kPrefetchRows / 2]];
+    __builtin_prefetch(later);
+    __builtin_prefetch(later + 8);
+    const size_t row = *index;
+    const Cell cell = quantise(gradients[row]);
+    total += cell;
+    const uint64_t* end = words + starts[row + 1];
+    for (const uint64_t* next = words + starts[row]; next != end; ++next) {
+      uint64_t word;
+      std::memcpy(&word, next, sizeof word);
+#pragma GCC unroll 4
+      for (int bit = 0; bit < 64; bit += 16) cells[static_cast<uint16_t>(word >> bit)] += cell;
+    }
+  }
+  std::fill_n(cells, SparseRowLists::kPerWord, Cell{});
+  return total;
+}
+
+template PackedCell add_sparse_rows(Span<const uint32_t>, const Gradient*, const SparseRowLists&,
+                                    const FixedPoint&, PackedCell*);
+template WideCell add_sparse_rows(Span<const uint32_t>, const Gradient*, const SparseRowLists&,
+                                  const FixedPoint&, WideCell*);
 template void add_rows(const RowBatch&, const FixedPoint&, PackedCell*);
 template void add_rows(const RowBatch&, const FixedPoint&, WideCell*);
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/isa.h"
-#include "tree/hist/cell.h"
+#include "tree/cell.h"
+#include "tree/hist/row_panels.h"
 
 namespace hornbeam {
 
@@ -22,5 +23,11 @@ struct RowBatch {
 // cells[column * column_stride + code] += the row's cell, for each row and column.
 HORNBEAM_KERNEL(template <class Cell>
                 void add_rows(const RowBatch& batch, const FixedPoint& fixed, Cell* cells))
+
+// Adds each row's cell to the cells in its list, and returns the rows' total. `rows` is followed by
+// kPrefetchRows more valid indices.
+HORNBEAM_KERNEL(template <class Cell>
+                Cell add_sparse_rows(Span<const uint32_t> rows, const Gradient* gradients,
+                                     const SparseRowLists& lists, const FixedPoint& fixed, Cell* cells))
 
 }  // namespace hornbeam

@@ -70,7 +70,40 @@ void peel_digit(Cell* cells, size_t radix, size_t rest, Cell* own) {
   }
 }
 
+// Sums before the absent code run up from 0, and the others run down from the total.
+template <bool kAdd, class Cell, class Sum>
+void move_sparse_sums(Span<const PanelFeature> features, Cell* cells, Cell total, Sum* sums) {
+  const auto set = [&](size_t code, Cell sum) {
+    sums[code] = (kAdd ? sums[code] : Sum{}) + convert_cell<Sum>(sum);
+  };
+  for (const PanelFeature& feature : features) {
+    const size_t stored = feature.codes - 1;
+    const size_t padded = round_up(feature.codes, kCellGroup);
+    if constexpr (!kAdd) {
+      std::fill_n(sums + padded - kCellGroup, kCellGroup, convert_cell<Sum>(total));
+    } else {
+      for (size_t code = stored; code < padded; ++code) set(code, total);
+    }
+    Cell sum{};
+    for (size_t code = 0; code < feature.absent_code; ++code) {
+      set(code, sum += std::exchange(cells[code], Cell{}));
+    }
+    sum = total;
+    for (size_t code = stored; code-- > feature.absent_code;) {
+      set(code, sum -= std::exchange(cells[code], Cell{}));
+    }
+    cells += stored;
+    sums += padded;
+  }
+}
+
 }  // namespace
+
+template <class Cell, class Sum>
+void cumulate_sparse(Span<const PanelFeature> features, Cell* cells, Cell total, Sum* sums, bool add) {
+  const auto move = add ? move_sparse_sums<true, Cell, Sum> : move_sparse_sums<false, Cell, Sum>;
+  move(features, cells + SparseRowLists::kPerWord, total, sums);
+}
 
 template <class Cell, class Sum>
 void cumulate(Span<const PanelFeature> features, Cell* cells, Sum* sums, bool add) {
@@ -103,6 +136,9 @@ void subtract(const Parent* parent, Span<const Sum> child, Sum* sibling) {
 template void cumulate(Span<const PanelFeature>, PackedCell*, PackedCell*, bool);
 template void cumulate(Span<const PanelFeature>, PackedCell*, WideCell*, bool);
 template void cumulate(Span<const PanelFeature>, WideCell*, WideCell*, bool);
+template void cumulate_sparse(Span<const PanelFeature>, PackedCell*, PackedCell, PackedCell*, bool);
+template void cumulate_sparse(Span<const PanelFeature>, PackedCell*, PackedCell, WideCell*, bool);
+template void cumulate_sparse(Span<const PanelFeature>, WideCell*, WideCell, WideCell*, bool);
 template void subtract(const PackedCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const WideCell>, WideCell*);

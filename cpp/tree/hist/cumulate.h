@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/isa.h"
-#include "tree/hist/cell.h"
+#include "tree/cell.h"
 #include "tree/hist/row_panels.h"
 
 namespace hornbeam {
@@ -12,6 +12,10 @@ namespace hornbeam {
 // which start at `sums`, and leaves zeros. With `add`, it adds to what `sums` holds.
 HORNBEAM_KERNEL(template <class Cell, class Sum>
                 void cumulate(Span<const PanelFeature> features, Cell* cells, Sum* sums, bool add))
+
+// The same for the cells that add_sparse_rows filled, whose rows sum to `total`.
+HORNBEAM_KERNEL(template <class Cell, class Sum>
+                void cumulate_sparse(Span<const PanelFeature> features, Cell* cells, Cell total, Sum* sums, bool add))
 
 // sibling = parent - child. `sibling` may be `parent`.
 HORNBEAM_KERNEL(template <class Parent, class Sum>

@@ -2,45 +2,60 @@
 
 #include <utility>
 
+#include "tree/hist/thin_features.h"
+#include "tree/route.h"
+
 namespace hornbeam {
 namespace {
 
 // Below this many rows, building both children costs less than keeping the parent's histogram.
 constexpr size_t kRowsWorthKeeping = 128;
 
-// Whole-number sums of hessians and gradients, and of weights.
-struct WholeTotals {
-  using Pair [[gnu::vector_size(16)]] = uint64_t;
-  Pair sums{};
-  double weight = 0;
-};
-
 }  // namespace
 
-HistFinder::HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes)
+HistFinder::HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes,
+                       size_t local_bins)
     : matrix_(matrix),
+      params_(params),
       penalty_(penalty_of(params)),
       kept_bytes_(kept_bytes),
-      // Panels of just a tree's features repay their making when they are this much narrower.
-      panels_by_tree_(params.colsample_bytree <= 0.85) {}
+      local_bins_(local_bins) {}
 
 void HistFinder::start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) {
-  if (panels_by_tree_ || !has_panels_) {
-    panels_.build(team, matrix_, panels_by_tree_ ? sampler.tree_features() : nullptr);
-    has_panels_ = true;
+  const bool is_new = std::exchange(loaded_version_, matrix_.version()) != matrix_.version();
+  if (is_new) load_listed_features(team);
+  // Panels of just a tree's features repay their making when they are this much narrower.
+  const bool by_tree = params_.colsample_bytree <= 0.85;
+  if (is_new || by_tree) {
+    panels_.set_full_features(team, matrix_, by_tree ? sampler.tree_features() : nullptr);
   }
-  gradients_ = gradients;
+  Finder::start_tree(team, gradients, sampler);
   fixed_ = choose_fixed_point(gradients, penalty_);
-  partition_.reset(team, matrix_.rows(), sampler);
   pool_.reset(panels_.cells());
   nodes_.assign(1, {});
   last_split_.clear();
 }
 
+void HistFinder::load_listed_features(Team& team) {
+  const ListedFeatures listed = divide_listed_features(matrix_, params_, local_bins_);
+  panels_.set_listed_features(team, matrix_, listed.thick);
+  thin_features_.reset();
+  if (listed.thin.empty()) return;
+  thin_features_.emplace(ColumnBlocks(team, code_columns(team, matrix_, listed.thin), true), false);
+}
+
 std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
                                                           Span<const SplitRequest> requests) {
+  const std::vector<BestCut> cuts = scan_histograms(team, requests);
   std::vector<std::optional<Split>> splits(requests.size());
-  if (panels_.features().empty()) return splits;
+  for (size_t i = 0; i < cuts.size(); ++i) splits[i] = split_of(cuts[i]);
+  if (thin_features_) scan_thin_features(team, requests, cuts, splits);
+  return splits;
+}
+
+std::vector<BestCut> HistFinder::scan_histograms(Team& team, Span<const SplitRequest> requests) {
+  std::vector<BestCut> cuts(requests.size());
+  if (panels_.features().empty()) return cuts;
 
   std::vector<Family> families;
   families.reserve(requests.size());
@@ -54,34 +69,63 @@ std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
     families.push_back(family_of_two(requests[i], both ? &requests[i + 1] : nullptr));
     if (both) ++i;
   }
-  const TreeInputs inputs{panels_, partition_, gradients_.rows.data(), fixed_,
-                          fixed_.convert(penalty_)};
-  builder_.run(team, inputs, pool_, families);
+  const TreeInputs inputs{panels_, partition(), gradients().rows.data(), fixed_,
+                          fixed_.convert(penalty_), local_bins_};
+  // Each family of a batch may borrow a histogram.
+  const size_t batch = 1 + kept_bytes_ / (panels_.cells() * sizeof(WideCell));
+  for (size_t first = 0; first < families.size(); first += batch) {
+    builder_.run(team, inputs, pool_, {&families[first], std::min(batch, families.size() - first)});
+  }
 
   for (const Family& family : families) {
     for (const Family::Member* member : {&family.built, &family.sibling}) {
       if (member->request == nullptr) continue;
       nodes_[member->request->node].histogram = member->histogram;
-      splits[member->request - requests.data()] = split_of(member->best);
+      cuts[member->request - requests.data()] = member->best;
     }
   }
   for (const size_t parent : std::exchange(last_split_, {})) close(parent);
-  return splits;
+  return cuts;
 }
 
-bool HistFinder::fits_packed(size_t node) const {
-  return fixed_.narrow && partition_.sampled_rows(node) <= kPackedRows;
+// Replaces each split that a thin feature betters.
+void HistFinder::scan_thin_features(Team& team, Span<const SplitRequest> requests,
+                                    Span<const BestCut> rivals, Span<std::optional<Split>> splits) {
+  std::vector<SweptNode> nodes(requests.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    nodes[i].in_float32 = is_packed(requests[i].node);
+    nodes[i].rival = rivals[i].merit;
+  }
+  const ColumnScanner::Inputs inputs{partition(), gradients().rows.data(), fixed_, penalty_};
+  const std::vector<ColumnScanner::Found> found =
+      thin_features_.value().run(team, inputs, requests, std::move(nodes));
+  for (size_t i = 0; i < found.size(); ++i) {
+    const ColumnCut& cut = found[i].cut;
+    if (!outranks(cut.merit, cut.feature, rivals[i].merit, rivals[i].feature)) continue;
+    const BinnedFeature& feature = matrix_.feature(cut.feature);
+    Split& split = splits[i].emplace(found[i].split);
+    // The bin among the empty ones that a histogram's scan would choose.
+    const double last_left = cut.missing == Missing::kLeft ? cut.high - 1 : cut.low;
+    split.bin = static_cast<uint32_t>(last_left + static_cast<double>(code_origin(feature)));
+    split.threshold = feature.threshold_after(split.bin);
+  }
+}
+
+// Siblings have cells of one width, so that one can come from the other.
+bool HistFinder::is_packed(size_t node) const {
+  return fixed_.narrow && partition().sampled_rows(node) <= kPackedRows &&
+         partition().sampled_rows(nodes_[node].sibling) <= kPackedRows;
 }
 
 bool HistFinder::is_worth_keeping(const SplitRequest* request) const {
   return request != nullptr && request->children_may_split &&
-         partition_.sampled_rows(request->node) >= kRowsWorthKeeping;
+         partition().sampled_rows(request->node) >= kRowsWorthKeeping;
 }
 
 Family HistFinder::family_of_one(const SplitRequest& request) {
   Family family;
   family.node = request.node;
-  family.packed = fits_packed(request.node);
+  family.packed = is_packed(request.node);
   family.built.request = &request;
   if (is_worth_keeping(&request) && pool_.bytes_in_use() < kept_bytes_) {
     family.built.histogram = pool_.take(family.packed);
@@ -93,10 +137,10 @@ Family HistFinder::family_of_one(const SplitRequest& request) {
 Family HistFinder::family_of_two(const SplitRequest& first, const SplitRequest* second) {
   const NodeState& state = nodes_[first.node];
   const bool first_is_smaller =
-      partition_.sampled_rows(first.node) <= partition_.sampled_rows(state.sibling);
+      partition().sampled_rows(first.node) <= partition().sampled_rows(state.sibling);
   Family family;
   family.node = first_is_smaller ? first.node : state.sibling;
-  family.packed = fits_packed(first.node) && fits_packed(state.sibling);
+  family.packed = is_packed(first.node);
   family.parent = nodes_[state.parent].histogram;
   family.built.request = first_is_smaller ? &first : second;
   family.sibling.request = first_is_smaller ? second : &first;
@@ -124,7 +168,25 @@ std::optional<Split> HistFinder::split_of(const BestCut& cut) const {
 }
 
 void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
-  partition_.split(team, matrix_, branches);
+  const auto route_run = [&](const Branch& branch, RowPartition::Run run,
+                             const RowPartition::Scratch& scratch) {
+    const Split& split = branch.split;
+    const BinnedFeature& feature = matrix_.feature(split.feature);
+    const size_t also_left = split.missing == Missing::kLeft ? feature.bins() : 0;
+    const RouteRule rule{static_cast<uint16_t>(split.bin), static_cast<uint16_t>(also_left)};
+    const auto route_by = [&](const auto* codes) {
+      const auto kernel = HORNBEAM_DISPATCH(route<std::decay_t<decltype(*codes)>>);
+      return kernel(run.offsets, codes, rule, scratch.spare.data());
+    };
+    if (feature.listed) {
+      matrix_.look_up(feature, run.first_row, run.offsets, scratch.codes.data());
+      return route_by(scratch.codes.data());
+    }
+    return matrix_.code_bytes() == 1
+               ? route_by(matrix_.column<uint8_t>(split.feature) + run.first_row)
+               : route_by(matrix_.column<uint16_t>(split.feature) + run.first_row);
+  };
+  partition().split(team, branches, route_run);
   for (const Branch& branch : branches) {
     nodes_.resize(std::max(nodes_.size(), branch.left + 2));
     nodes_[branch.left] = {branch.node, branch.left + 1, {}};
@@ -134,58 +196,5 @@ void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
 }
 
 void HistFinder::close(size_t node) { pool_.give_back(nodes_[node].histogram); }
-
-std::vector<NodeTotals> HistFinder::sum_leaves(Team& team, Span<const size_t> leaves) {
-  using Pair = WholeTotals::Pair;
-  constexpr double kRounder = Quantiser<WideCell>::kRounder;
-  const FixedPoint wide = wide_fixed_point(gradients_);
-  const Quantiser<WideCell> quantiser(wide);
-  const Span<const double> weights = gradients_.weights;
-  const double weight_scale = power_of_two_below(
-      0x1p50 / (gradients_.largest_weight * static_cast<double>(gradients_.rows.size())));
-
-  std::vector<WholeTotals> parts(team.size() * leaves.size());
-  partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
-    if (!run.sampled) return;
-    // A shifted cell's bits are its whole number plus a constant, and integers add faster.
-    const Gradient* rows = &gradients_.rows[run.first_row];
-    Pair sums{};
-#pragma GCC unroll 4
-    for (const size_t row : run.offsets)
-      sums += reinterpret_cast<Pair>(quantiser.shifted(rows[row]));
-    WholeTotals& part = parts[thread * leaves.size() + i];
-    part.sums += sums - run.offsets.size() * bit_cast<uint64_t>(kRounder);
-    if (weights.empty()) return;
-    double weight = 0;
-    for (const size_t row : run.offsets) {
-      weight += (weights[run.first_row + row] * weight_scale + kRounder) - kRounder;
-    }
-    part.weight += weight;
-  });
-
-  std::vector<NodeTotals> totals(leaves.size());
-  for (size_t i = 0; i < leaves.size(); ++i) {
-    WholeTotals total;
-    for (size_t part = i; part < parts.size(); part += leaves.size()) {
-      total.sums += parts[part].sums;
-      total.weight += parts[part].weight;
-    }
-    const auto whole = [](uint64_t bits) { return static_cast<double>(bit_cast<int64_t>(bits)); };
-    const auto rows = static_cast<double>(partition_.sampled_rows(leaves[i]));
-    totals[i] = {wide.to_sum(whole(total.sums[0]), whole(total.sums[1])),
-                 weights.empty() ? rows : total.weight / weight_scale};
-  }
-  return totals;
-}
-
-void HistFinder::add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
-                                Span<double> margins) {
-  partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t /*thread*/) {
-    double* block = &margins[run.first_row];
-    const double value = values[i];
-#pragma GCC unroll 4
-    for (const size_t row : run.offsets) block[row] += value;
-  });
-}
 
 }  // namespace hornbeam

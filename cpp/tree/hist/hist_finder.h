@@ -3,23 +3,25 @@
 
 #include <vector>
 
+#include "tree/exact/column_scanner.h"
+#include "tree/finder.h"
 #include "tree/hist/histogram_builder.h"
 
 namespace hornbeam {
 
-class HistFinder final : public Finder {
+class HistFinder : public Finder {
  public:
-  // Histograms are kept for subtraction while they take less than `kept_bytes`.
-  HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes);
+  // Histograms are kept for subtraction while they take less than `kept_bytes`. In a feature with
+  // more than `local_bins` bins, each node proposes about that many cuts, and tries only those.
+  HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes,
+             size_t local_bins = SIZE_MAX);
 
   void start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) override;
   std::vector<std::optional<Split>> find_splits(Team& team,
                                                 Span<const SplitRequest> requests) override;
+  bool scans_every_row() const override { return thin_features_.has_value(); }
   void apply_splits(Team& team, Span<const Branch> branches) override;
   void close(size_t node) override;
-  std::vector<NodeTotals> sum_leaves(Team& team, Span<const size_t> leaves) override;
-  void add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
-                      Span<double> margins) override;
 
  private:
   struct NodeState {
@@ -28,23 +30,27 @@ class HistFinder final : public Finder {
     Histogram histogram;
   };
 
-  bool fits_packed(size_t node) const;
+  void load_listed_features(Team& team);
+  std::vector<BestCut> scan_histograms(Team& team, Span<const SplitRequest> requests);
+  void scan_thin_features(Team& team, Span<const SplitRequest> requests, Span<const BestCut> rivals,
+                          Span<std::optional<Split>> splits);
+  bool is_packed(size_t node) const;
   bool is_worth_keeping(const SplitRequest* request) const;
   Family family_of_one(const SplitRequest& request);
   Family family_of_two(const SplitRequest& first, const SplitRequest* second);
   std::optional<Split> split_of(const BestCut& cut) const;
 
   const BinnedMatrix& matrix_;
+  Params params_;
   Penalty<double> penalty_;
   size_t kept_bytes_;
-  bool panels_by_tree_;
-  bool has_panels_ = false;
+  size_t local_bins_;
+  std::optional<size_t> loaded_version_;
   RowPanels panels_;
-  RowPartition partition_;
+  std::optional<ColumnScanner> thin_features_;
   HistogramPool pool_;
   HistogramBuilder builder_;
 
-  Gradients gradients_{};
   FixedPoint fixed_{};
   std::vector<NodeState> nodes_;
   std::vector<size_t> last_split_;

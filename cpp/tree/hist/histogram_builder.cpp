@@ -19,7 +19,7 @@ Span<const PanelFeature> features_of(const RowPanels& panels, size_t first_colum
 }
 
 void keep_better(BestCut& best, const BestCut& other) {
-  if (other.merit > 0 && best.loses_to(other.merit, other.feature)) best = other;
+  if (outranks(other.merit, other.feature, best.merit, best.feature)) best = other;
 }
 
 template <class Sum>
@@ -59,7 +59,13 @@ void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& 
 }
 
 void HistogramBuilder::prepare_scratch(Team& team, const RowPanels& panels) {
-  const size_t cells = panels.panels().front().columns * panels.column_stride();
+  size_t cells = 0;
+  for (const Panel& panel : panels.panels()) {
+    const size_t sums = panels.cells_before(panel.first_column + panel.columns) -
+                        panels.cells_before(panel.first_column);
+    cells = std::max(cells, panel.lists ? sums + SparseRowLists::kPerWord
+                                        : panel.columns * panels.column_stride());
+  }
   if (scratch_.size() < team.size()) scratch_.resize(team.size());
   for (Scratch& scratch : scratch_) {
     if (scratch.cells.size() >= cells) continue;
@@ -88,7 +94,7 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
     if (pieces > 1 && !shared) shared = borrowed_.emplace_back(pool.take(family.packed));
     for (const Panel& panel : panels) {
       const size_t wanted = std::min(divide_up(sharers, families.size()), panel.columns);
-      const size_t parts = pieces > 1 ? 1 : std::max(divide_up(panel.columns, 16), wanted);
+      const size_t parts = pieces > 1 || panel.lists ? 1 : std::max(divide_up(panel.columns, 16), wanted);
       for (size_t part = 0; part < parts; ++part) {
         const size_t first = panel.columns * part / parts;
         const size_t count = panel.columns * (part + 1) / parts - first;
@@ -116,17 +122,28 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
 }
 
 template <class Cell, class Sum>
-void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scratch& scratch) {
+bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch& scratch,
+                             Sum* sums) {
   Slice& slice = slices_[task.slice];
-  const Family& family = *slice.family;
   const RowPanels& panels = inputs.panels;
   const Panel& panel = *slice.panel;
-
-  inputs.partition.list_sampled_rows(family.node, task.first_row, {scratch.rows.data(), task.rows});
-  std::fill_n(&scratch.rows[task.rows], kPrefetchRows, 0);
+  const Span<uint32_t> rows(scratch.rows.data(), task.rows);
+  inputs.partition.list_sampled_rows(slice.family->node, task.first_row, rows);
+  std::fill_n(rows.end(), kPrefetchRows, 0);
   auto* cells = reinterpret_cast<Cell*>(scratch.cells.data());
+  std::unique_lock lock(locks_[task.slice % locks_.size()], std::defer_lock);
+
+  if (panel.lists) {
+    const auto add = HORNBEAM_DISPATCH(add_sparse_rows<Cell>);
+    const Cell total = add(rows, inputs.gradients, *panel.lists, inputs.fixed, cells);
+    if (slice.tasks > 1) lock.lock();
+    const auto kernel = HORNBEAM_DISPATCH(cumulate_sparse<Cell, Sum>);
+    kernel(features_of(panels, slice.first_column, slice.columns), cells, total, sums,
+           slice.tasks_done > 0);
+    return ++slice.tasks_done == slice.tasks;
+  }
   const RowBatch batch{
-      {scratch.rows.data(), task.rows},
+      rows,
       inputs.gradients,
       panel.codes + (slice.first_column - panel.first_column) * panels.code_bytes(),
       panel.row_bytes,
@@ -134,29 +151,34 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
       slice.columns,
       panels.column_stride()};
   HORNBEAM_DISPATCH(add_rows<Cell>)(batch, inputs.fixed, cells);
+  if (slice.tasks > 1) lock.lock();
+  const auto kernel = HORNBEAM_DISPATCH(cumulate<Cell, Sum>);
+  const size_t first_cell = panels.cells_before(slice.first_column);
+  for (size_t j = 0; j < slice.columns; ++j) {
+    const size_t column = slice.first_column + j;
+    kernel(features_of(panels, column, 1), cells + j * panels.column_stride(),
+           sums + (panels.cells_before(column) - first_cell), slice.tasks_done > 0);
+  }
+  return ++slice.tasks_done == slice.tasks;
+}
 
+template <class Cell, class Sum>
+void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scratch& scratch) {
+  Slice& slice = slices_[task.slice];
+  const Family& family = *slice.family;
+  const RowPanels& panels = inputs.panels;
   const size_t first_cell = panels.cells_before(slice.first_column);
   const auto place_of = [&](Histogram histogram) {
     return histogram ? static_cast<Sum*>(histogram.cells) + first_cell
                      : reinterpret_cast<Sum*>(scratch.sums.data());
   };
   Sum* built = place_of(slice.shared);
-  {
-    std::unique_lock lock(locks_[task.slice % locks_.size()], std::defer_lock);
-    if (slice.tasks > 1) lock.lock();
-    const auto kernel = HORNBEAM_DISPATCH(cumulate<Cell, Sum>);
-    for (size_t j = 0; j < slice.columns; ++j) {
-      const size_t column = slice.first_column + j;
-      kernel(features_of(panels, column, 1), cells + j * panels.column_stride(),
-             built + (panels.cells_before(column) - first_cell), slice.tasks_done > 0);
-    }
-    if (++slice.tasks_done < slice.tasks) return;
-  }
+  if (!build<Cell, Sum>(task, inputs, scratch, built)) return;
 
   const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
     const uint8_t* allowed = request->features ? request->features->data() : nullptr;
     return HORNBEAM_DISPATCH(scan<Sum>)(features_of(panels, slice.first_column, slice.columns),
-                                        sums, allowed, inputs.penalty);
+                                        sums, allowed, inputs.penalty, inputs.local_bins);
   };
   if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
   if (family.sibling.request == nullptr) return;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tree/hist/histogram_pool.h"
-#include "tree/hist/row_partition.h"
+#include "tree/row_partition.h"
 #include "tree/hist/scan.h"
 
 namespace hornbeam {
@@ -34,6 +34,7 @@ struct TreeInputs {
   const Gradient* gradients;
   FixedPoint fixed;
   Penalty<double> penalty;  // For whole numbers.
+  size_t local_bins;
 };
 
 class HistogramBuilder {
@@ -69,6 +70,9 @@ class HistogramBuilder {
 
   void prepare_scratch(Team& team, const RowPanels& panels);
   void plan(const Team& team, const TreeInputs& inputs, HistogramPool& pool, Span<Family> families);
+  // Adds a task's rows to its slice's sums. Returns whether the slice is then complete.
+  template <class Cell, class Sum>
+  bool build(const Task& task, const TreeInputs& inputs, Scratch& scratch, Sum* sums);
   template <class Cell, class Sum>
   void perform(const Task& task, const TreeInputs& inputs, Scratch& scratch);
 

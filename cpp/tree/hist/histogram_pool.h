@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "tree/hist/cell.h"
+#include "tree/cell.h"
 
 namespace hornbeam {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/simd.h"
-#include "tree/hist/cell.h"
+#include "tree/cell.h"
 
 namespace hornbeam {
 namespace {
@@ -49,28 +49,31 @@ void transpose_strip(const Code* strip, size_t rows, size_t width, Code* out) {
 
 }  // namespace
 
-void RowPanels::build(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {
+PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feature) {
+  return {feature.index, static_cast<uint32_t>(feature.bins()), static_cast<uint32_t>(feature.codes()), 0,
+          static_cast<uint32_t>(feature.code_of(0)), static_cast<uint32_t>(matrix.absent_code(feature))};
+}
+
+void RowPanels::set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {
   code_bytes_ = matrix.code_bytes();
   assign_columns(matrix, mask);
   matrix.with_code_type([&](auto code) { this->fill<decltype(code)>(team, matrix); });
 }
 
 void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask) {
-  features_.clear();
-  for (uint32_t index = 0; index < matrix.features(); ++index) {
-    const FeatureBins& feature = matrix.feature(index);
-    if (feature.codes() == 1 || (mask && (*mask)[index] == 0)) continue;
-    features_.push_back(
-        {index, static_cast<uint32_t>(feature.bins()), static_cast<uint32_t>(feature.codes()), 0});
+  features_.resize(listed_features_);
+  for (const BinnedFeature& feature : matrix.stored()) {
+    if (feature.listed || feature.codes() == 1 || (mask && (*mask)[feature.index] == 0)) continue;
+    features_.push_back(panel_feature(matrix, feature));
   }
-  std::stable_sort(features_.begin(), features_.end(),
+  std::stable_sort(features_.data() + listed_features_, features_.data() + features_.size(),
                    [](const PanelFeature& a, const PanelFeature& b) { return a.codes < b.codes; });
-  columns_.clear();
-  cells_ = 0;
+  columns_.resize(listed_features_);
+  cells_ = listed_cells_;
   column_stride_ = kByteStride;
-  for (size_t i = 0; i < features_.size(); ++i) {
+  for (size_t i = listed_features_; i < features_.size(); ++i) {
     PanelFeature& feature = features_[i];
-    if (columns_.empty() || columns_.back().codes * feature.codes > 256) {
+    if (i == listed_features_ || columns_.back().codes * feature.codes > 256) {
       columns_.push_back({i, i, 1});
     }
     ++columns_.back().end_feature;
@@ -84,9 +87,9 @@ void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& ma
 template <class Code>
 void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
   const size_t rows = matrix.rows();
-  panels_.clear();
+  panels_.resize(lists_.size());
   size_t bytes = 0;
-  for (size_t first = 0; first < columns_.size(); first += kPanelColumns<Code>) {
+  for (size_t first = listed_features_; first < columns_.size(); first += kPanelColumns<Code>) {
     Panel panel{first, std::min(kPanelColumns<Code>, columns_.size() - first), sizeof(Code),
                 nullptr};
     while (panel.row_bytes < panel.columns * sizeof(Code)) panel.row_bytes *= 2;
@@ -95,11 +98,12 @@ void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
   }
   if (codes_.size() < bytes) codes_ = Buffer<uint8_t>(bytes);
   const auto start_of = [&](size_t panel) { return codes_.data() + panel * rows * kLineBytes; };
-  for (size_t p = 0; p < panels_.size(); ++p) panels_[p].codes = start_of(p);
+  const Span<Panel> full(panels_.data() + lists_.size(), panels_.size() - lists_.size());
+  for (size_t p = 0; p < full.size(); ++p) full[p].codes = start_of(p);
 
   const size_t strips = divide_up(rows, kStripRows);
-  team.for_each(panels_.size() * strips, [&](size_t task, size_t /*thread*/) {
-    const Panel& panel = panels_[task / strips];
+  team.for_each(full.size() * strips, [&](size_t task, size_t /*thread*/) {
+    const Panel& panel = full[task / strips];
     const size_t first = task % strips * kStripRows;
     const size_t count = std::min(kStripRows, rows - first);
     const size_t width = panel.row_bytes / sizeof(Code);

@@ -2,8 +2,12 @@
 //
 // Features with few codes share a column, as the digits of one number, so that one update counts
 // for them all. Columns are grouped in panels, in which a row is at most one cache line.
+//
+// Listed features go in sparse panels, which come first. There a row is a list of the cells that
+// it adds to. A feature's absent code has no such cell: its sum comes by subtraction.
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "data/binned_matrix.h"
@@ -16,6 +20,8 @@ struct PanelFeature {
   uint32_t bins;
   uint32_t codes;
   size_t first_cell;  // In a node's histogram.
+  uint32_t zero_code = 0;
+  uint32_t absent_code = 0;
 };
 
 struct PanelColumn {
@@ -24,17 +30,33 @@ struct PanelColumn {
   size_t codes;  // The product of its features'.
 };
 
+// A row has the words from starts[row] up to starts[row + 1]. A word holds four cells' numbers.
+struct SparseRowLists {
+  // Rows are padded to whole words with the first cells, which belong to no feature.
+  static constexpr size_t kPerWord = 4;
+
+  Buffer<uint32_t> starts;
+  Buffer<uint64_t> words;
+  size_t cells = kPerWord;
+};
+
 struct Panel {
   size_t first_column;
   size_t columns;
   size_t row_bytes;  // A power of two.
   const uint8_t* codes;
+  const SparseRowLists* lists = nullptr;  // In a sparse panel, in place of the two above.
 };
+
+PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feature);
 
 class RowPanels {
  public:
-  // Holds the features in `mask`, less the constant ones.
-  void build(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask);
+  // Holds these listed features, and no others.
+  void set_listed_features(Team& team, const BinnedMatrix& matrix,
+                           const std::vector<uint32_t>& indices);
+  // Beside those, holds the full columns in `mask`, less the constant ones.
+  void set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask);
 
   const std::vector<PanelFeature>& features() const { return features_; }
   const std::vector<PanelColumn>& columns() const { return columns_; }
@@ -52,6 +74,7 @@ class RowPanels {
   static constexpr size_t kByteStride = 264;
 
  private:
+  void fill_lists(Team& team, const BinnedMatrix& matrix, const Panel& panel, SparseRowLists& lists) const;
   void assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask);
   template <class Code>
   void fill(Team& team, const BinnedMatrix& matrix);
@@ -59,6 +82,9 @@ class RowPanels {
   std::vector<PanelFeature> features_;
   std::vector<PanelColumn> columns_;
   std::vector<Panel> panels_;
+  std::deque<SparseRowLists> lists_;
+  size_t listed_features_ = 0;
+  size_t listed_cells_ = 0;
   size_t code_bytes_ = 1;
   size_t cells_ = 0;
   size_t column_stride_ = 0;

@@ -19,11 +19,8 @@ class Scanner {
   static constexpr size_t kCuts = kLanes<Real>;
 
  public:
-  Scanner(const Penalty<double>& penalty, Sum total)
-      : penalty_{static_cast<Real>(penalty.lambda), static_cast<Real>(penalty.alpha),
-                 static_cast<Real>(penalty.max_step), static_cast<Real>(penalty.min_hessian)},
-        total_(total),
-        totals_(spread(total)) {}
+  Scanner(const Penalty<double>& penalty, Sum total, size_t local_bins)
+      : penalty_(penalty.as<Real>()), total_(total), totals_(spread(total)), local_bins_(local_bins) {}
 
   BestCut scan(Span<const PanelFeature> features, const Sum* sums, const uint8_t* allowed) const {
     BestCut best;
@@ -34,14 +31,14 @@ class Scanner {
     const auto consider = [&](const PanelFeature& feature, Reals merits, Missing missing) {
       if (lane_bits(merits >= static_cast<Real>(best.merit)) == 0) return;
       const double merit = largest_lane(merits);
-      if (merit <= 0 || !best.loses_to(merit, feature.index)) return;
+      if (!outranks(merit, feature.index, best.merit, best.feature)) return;
       best = {merit, feature.index, 0, missing};
       winner = &feature;
     };
     for (const PanelFeature& feature : features) {
       if (allowed != nullptr && allowed[feature.index] == 0) continue;
       const Sum* cells = cells_of(feature);
-      const Reals missing_right = best_merits<false>(cells, feature.bins, spread(Sum{}));
+      const Reals missing_right = best_merits<false>(cells, feature, spread(Sum{}));
       if (feature.codes == feature.bins) {
         consider(feature, missing_right, Missing::kNoneInData);
         continue;
@@ -53,7 +50,7 @@ class Scanner {
         continue;
       }
       consider(feature, missing_right, Missing::kRight);
-      consider(feature, best_merits<true>(cells, feature.bins, spread(missing)), Missing::kLeft);
+      consider(feature, best_merits<true>(cells, feature, spread(missing)), Missing::kLeft);
     }
     if (winner != nullptr) locate(cells_of(*winner), winner->bins, best);
     return best;
@@ -73,13 +70,17 @@ class Scanner {
     }
   }
 
-  // The merits of kCuts cuts, in Unzip's order, with `extra` rows on the left if kExtra.
+  // The hessians (0) or gradients (1) of kCuts cells, in Unzip's order.
+  template <size_t kHalf>
+  static Wholes halves(const Sum* cells) {
+    return shuffle<Unzip<Wholes, kHalf>>(load<Wholes>(cells), load<Wholes>(cells + kCuts / 2));
+  }
+
+  // The merits of kCuts cuts, with `extra` rows on the left if kExtra.
   template <bool kExtra>
   Reals merits(const Sum* cells, Sums<Wholes> extra) const {
-    const auto first = load<Wholes>(cells);
-    const auto second = load<Wholes>(cells + kCuts / 2);
-    Wholes hessian = shuffle<Unzip<Wholes, 0>>(first, second);
-    Wholes gradient = shuffle<Unzip<Wholes, 1>>(first, second);
+    Wholes hessian = halves<0>(cells);
+    Wholes gradient = halves<1>(cells);
     if constexpr (kExtra) {
       hessian += extra.hessian;
       gradient += extra.gradient;
@@ -90,10 +91,40 @@ class Scanner {
   }
 
   template <bool kExtra>
-  Reals best_merits(const Sum* cells, size_t bins, Sums<Wholes> extra) const {
+  Reals best_merits(const Sum* cells, const PanelFeature& feature, Sums<Wholes> extra) const {
+    if (feature.bins > local_bins_) return best_proposed_merits<kExtra>(cells, feature, extra);
     Reals best{};
-    for (size_t bin = 0; bin < bins; bin += kCuts) {
+    for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
       best = max(merits<kExtra>(cells + bin, extra), best);
+    }
+    return best;
+  }
+
+  // A cut is proposed before each bin that holds a quantile, and after the last bin. A heavy bin of
+  // zeros has a cut on each side, and leaves the quantiles to the other values.
+  template <bool kExtra>
+  Reals best_proposed_merits(const Sum* cells, const PanelFeature& feature,
+                             Sums<Wholes> extra) const {
+    const auto through = [&](size_t bin) { return convert_cell<WideCell>(cells[bin])[0]; };
+    const size_t zero = feature.zero_code;
+    const double present = through(feature.bins - 1);
+    const double zeros = through(zero) - (zero > 0 ? through(zero - 1) : 0);
+    const auto quantiles = static_cast<double>(local_bins_);
+    const bool heavy = zeros * quantiles > 2 * present;
+    // Slightly short, so that the greatest value is no quantile.
+    const auto scale =
+        static_cast<Real>(quantiles * (1 - 0x1p-16) / std::max(present - (heavy ? zeros : 0), 1.0));
+    const auto after_zeros = static_cast<Real>(heavy ? through(zero) : present);
+    const auto quantile_of = [&](Reals hessian) {
+      return (hessian * scale + Real{0.5}) + (kPacked ? Real{0x1p23} : Real{0x1p52});
+    };
+    Reals best{};
+    for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
+      const Reals hessian = to_reals(halves<0>(cells + bin));
+      const Reals next = to_reals(halves<0>(cells + bin + 1));
+      const auto proposed = (quantile_of(hessian) != quantile_of(next)) | (hessian == after_zeros) |
+                            (hessian == static_cast<Real>(present));
+      best = max(proposed ? merits<kExtra>(cells + bin, extra) : Reals{}, best);
     }
     return best;
   }
@@ -118,21 +149,22 @@ class Scanner {
   Penalty<Real> penalty_;
   Sum total_;
   Sums<Wholes> totals_;
+  size_t local_bins_;
 };
 
 }  // namespace
 
 template <class Sum>
 BestCut scan(Span<const PanelFeature> features, const Sum* sums, const uint8_t* allowed,
-             const Penalty<double>& penalty) {
+             const Penalty<double>& penalty, size_t local_bins) {
   const Sum total = sums[features[0].codes - 1];
-  return penalty.is_plain() ? Scanner<Sum, true>(penalty, total).scan(features, sums, allowed)
-                            : Scanner<Sum, false>(penalty, total).scan(features, sums, allowed);
+  return penalty.is_plain() ? Scanner<Sum, true>(penalty, total, local_bins).scan(features, sums, allowed)
+                            : Scanner<Sum, false>(penalty, total, local_bins).scan(features, sums, allowed);
 }
 
 template BestCut scan(Span<const PanelFeature>, const PackedCell*, const uint8_t*,
-                      const Penalty<double>&);
+                      const Penalty<double>&, size_t);
 template BestCut scan(Span<const PanelFeature>, const WideCell*, const uint8_t*,
-                      const Penalty<double>&);
+                      const Penalty<double>&, size_t);
 
 HORNBEAM_END_KERNELS

@@ -1,9 +1,7 @@
-#include "tree/hist/row_partition.h"
+#include "tree/row_partition.h"
 
 #include <numeric>
 #include <utility>
-
-#include "tree/hist/route.h"
 
 namespace hornbeam {
 namespace {
@@ -35,13 +33,16 @@ void RowPartition::reset(Team& team, size_t rows, const Sampler& sampler) {
     --block_bits_;
   const size_t block = size_t{1} << block_bits_;
   if (offsets_.size() != rows) offsets_ = Buffer<uint16_t>(rows);
-  while (spares_.size() < team.size()) spares_.emplace_back((size_t{1} << kMostBlockBits) + 8);
+  constexpr size_t kRoom = (size_t{1} << kMostBlockBits) + 8;
+  while (scratch_.size() < team.size()) {
+    scratch_.push_back({Buffer<uint16_t>(kRoom), Buffer<uint16_t>(kRoom)});
+  }
   block_ends_.resize(divide_up(rows, block));
 
   std::vector<size_t> taken(block_ends_.size());
   team.for_each_block(rows, block, [&](size_t first, size_t count, size_t thread) {
     taken[first / block] =
-        draw_rows(sampler, first, {&offsets_[first], count}, spares_[thread].data());
+        draw_rows(sampler, first, {&offsets_[first], count}, scratch_[thread].spare.data());
   });
   segments_.clear();
   nodes_.assign(1, {});
@@ -54,29 +55,7 @@ void RowPartition::reset(Team& team, size_t rows, const Sampler& sampler) {
   }
 }
 
-void RowPartition::split(Team& team, const BinnedMatrix& matrix, Span<const Branch> branches) {
-  std::vector<size_t> parents;
-  std::vector<RouteRule> rules;
-  parents.reserve(branches.size());
-  rules.reserve(branches.size());
-  for (const Branch& branch : branches) {
-    const Split& split = branch.split;
-    const size_t missing_code = matrix.feature(split.feature).bins();
-    parents.push_back(branch.node);
-    rules.push_back({static_cast<uint16_t>(split.bin),
-                     static_cast<uint16_t>(split.missing == Missing::kLeft ? missing_code : 0)});
-  }
-  matrix.with_code_type([&](auto code) {
-    using Code = decltype(code);
-    const auto kernel = HORNBEAM_DISPATCH(route<Code>);
-    for_each_visit(team, parents, [&](Visit item, size_t thread) {
-      Segment& segment = segments_[item.segment];
-      const Run run = run_of(segment);
-      const Code* codes = matrix.column<Code>(branches[item.node].split.feature) + run.first_row;
-      segment.lefts = kernel(run.offsets, codes, rules[item.node], spares_[thread].data());
-    });
-  });
-
+void RowPartition::add_children(Span<const Branch> branches) {
   for (const Branch& branch : branches) {
     const NodeRows parent = nodes_[branch.node];
     nodes_.resize(std::max(nodes_.size(), branch.left + 2));

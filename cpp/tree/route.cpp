@@ -1,4 +1,4 @@
-#include "tree/hist/route.h"
+#include "tree/route.h"
 
 #include <array>
 

@@ -7,8 +7,9 @@
 
 #include <vector>
 
-#include "data/binned_matrix.h"
-#include "tree/finder.h"
+#include "base/buffer.h"
+#include "base/team.h"
+#include "tree/split.h"
 
 namespace hornbeam {
 
@@ -20,9 +21,26 @@ class RowPartition {
     bool sampled;  // Rows left out of the sample follow the splits, but add to no sum.
   };
 
+  // One thread's working memory. Each array has room for a block's rows, and 8 more.
+  struct Scratch {
+    Buffer<uint16_t> spare;
+    Buffer<uint16_t> codes;
+  };
+
   // Puts every row in node 0.
   void reset(Team& team, size_t rows, const Sampler& sampler);
-  void split(Team& team, const BinnedMatrix& matrix, Span<const Branch> branches);
+  // Calls route(branch, run, scratch) for each run of each branch's node, in parallel. It must move
+  // the offsets that go left to the front, in order, and return their count.
+  template <class Router>
+  void split(Team& team, Span<const Branch> branches, const Router& route) {
+    std::vector<size_t> parents(branches.size());
+    for (size_t i = 0; i < branches.size(); ++i) parents[i] = branches[i].node;
+    for_each_visit(team, parents, [&](Visit item, size_t thread) {
+      Segment& segment = segments_[item.segment];
+      segment.lefts = route(branches[item.node], run_of(segment), scratch_[thread]);
+    });
+    add_children(branches);
+  }
 
   size_t sampled_rows(size_t node) const { return nodes_[node].sampled_rows; }
   // Writes the indices of a node's sampled rows, from the `first`-th of them, to fill `out`.
@@ -60,6 +78,7 @@ class RowPartition {
             segment.sampled};
   }
   void add_segment(NodeRows& node, Segment segment);
+  void add_children(Span<const Branch> branches);
   // Fills visits_ and block_ends_, and returns the number of rows.
   size_t sort_by_block(Span<const size_t> nodes);
 
@@ -78,7 +97,7 @@ class RowPartition {
 
   int block_bits_ = 0;
   Buffer<uint16_t> offsets_;
-  std::vector<Buffer<uint16_t>> spares_;  // One for each thread.
+  std::vector<Scratch> scratch_;
   std::vector<Segment> segments_;
   std::vector<NodeRows> nodes_;
   std::vector<Visit> visits_;

@@ -1,0 +1,109 @@
+#include "data/proposal.h"
+
+#include <numeric>
+
+namespace hornbeam {
+
+Proposal::Proposal(const BinnedMatrix& fine, size_t max_bin) : fine_(fine), max_bin_(max_bin) {
+  coarse_.rows_ = fine.rows_;
+  coarse_.entries_ = fine.entries_;
+  coarse_.absent_ = fine.absent_;
+  coarse_.slots_ = fine.slots_;
+  coarse_.stored_ = fine.stored_;
+  coarse_.listed_rows_ = fine.listed_rows_;
+  coarse_.listed_codes_ = Buffer<uint16_t>(fine.listed_codes_.size());
+  for (const BinnedFeature& feature : fine.stored()) {
+    const bool merged_into_a_byte = feature.bins() > max_bin && max_bin <= 256;
+    if (!feature.listed && feature.codes() > 256 && !merged_into_a_byte) coarse_.code_bytes_ = 2;
+  }
+  coarse_.allocate_full_columns();
+}
+
+void Proposal::propose(Team& team, Span<const uint32_t> weights) {
+  const uint64_t total = std::accumulate(weights.begin(), weights.end(), uint64_t{0});
+  const Span<const BinnedFeature> features = fine_.stored();
+  const bool is_first = coarse_.version_++ == 0;
+  std::vector<Scratch> scratch(team.size());
+  const size_t step = divide_up(features.size() + 1, 64 * team.size());
+  team.for_each_block(features.size(), step, [&](size_t first, size_t count, size_t thread) {
+    for (size_t slot = first; slot < first + count; ++slot) {
+      const BinnedFeature& fine = features[slot];
+      BinnedFeature& coarse = coarse_.stored_[slot + 1];
+      std::vector<uint16_t>& table = scratch[thread].codes;
+      if (fine.bins() <= max_bin_ && !is_first) continue;
+      table.resize(fine.bins() + 1);
+      if (fine.bins() <= max_bin_) {
+        std::iota(table.begin(), table.end(), 0);
+      } else {
+        weigh(fine, weights, total, scratch[thread].weights);
+        merge_bins(fine, coarse, scratch[thread]);
+      }
+      recode(fine, coarse, table.data());
+    }
+  });
+}
+
+void Proposal::weigh(const BinnedFeature& fine, Span<const uint32_t> weights, uint64_t total,
+                     std::vector<uint64_t>& sums) const {
+  sums.assign(fine.bins() + 1, 0);
+  uint64_t* cells = sums.data();
+  if (fine.listed) {
+    const BinnedMatrix::List list = fine_.list(fine, 0, fine_.rows());
+    for (size_t i = 0; i < list.rows.size(); ++i) {
+      cells[list.codes[i]] += weights[list.rows[i]];
+      total -= weights[list.rows[i]];
+    }
+    cells[fine_.absent_code(fine)] += total;
+    return;
+  }
+  fine_.with_code_type([&](auto code) {
+    const auto* codes = fine_.full_codes<decltype(code)>(fine);
+#pragma GCC unroll 4
+    for (const uint32_t weight : weights) cells[*codes++] += weight;
+  });
+}
+
+// The fine bins' codes are the values of an exact summary, which is divided as any other is. Each
+// counts as 1 more than its weight, so that none drops out.
+void Proposal::merge_bins(const BinnedFeature& fine, BinnedFeature& coarse,
+                          Scratch& scratch) const {
+  std::vector<SummaryEntry> entries(fine.bins());
+  double rank = 0;
+  for (size_t bin = 0; bin < entries.size(); ++bin) {
+    const auto weight = static_cast<double>(static_cast<int64_t>(scratch.weights[bin] + 1));
+    entries[bin] = {static_cast<double>(bin), rank, rank + weight, weight};
+    rank += weight;
+  }
+  const std::vector<double> starts =
+      choose_bin_starts({Summary(std::move(entries)), fine.has_missing}, max_bin_);
+
+  coarse.cuts.clear();
+  size_t begin = 0;
+  for (size_t bin = 0; bin < starts.size(); ++bin) {
+    const size_t end = bin + 1 < starts.size() ? static_cast<size_t>(starts[bin + 1]) : fine.bins();
+    std::fill(&scratch.codes[begin], &scratch.codes[end], bin);
+    if (bin > 0) coarse.cuts.push_back(fine.cuts[begin - 1]);
+    begin = end;
+  }
+  scratch.codes.back() = static_cast<uint16_t>(coarse.bins());
+}
+
+void Proposal::recode(const BinnedFeature& fine, const BinnedFeature& coarse,
+                      const uint16_t* table) const {
+  const auto look_up = [table](const auto* from, size_t count, auto* to) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) to[i] = table[from[i]];
+  };
+  if (fine.listed) {
+    look_up(&fine_.listed_codes_[fine.start], fine.entries, &coarse_.listed_codes_[fine.start]);
+    return;
+  }
+  fine_.with_code_type([&](auto from) {
+    coarse_.with_code_type([&](auto to) {
+      look_up(fine_.full_codes<decltype(from)>(fine), fine_.rows(),
+              coarse_.full_codes<decltype(to)>(coarse));
+    });
+  });
+}
+
+}  // namespace hornbeam
