@@ -59,8 +59,9 @@ Trainer::Trainer(const Params& params, const FeatureSource& matrix, const Target
 
 std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
   const Random random = Random(static_cast<uint64_t>(params_.seed)).fork(round);
-  // Scanning a feature's bins costs about as much as a thousand rows do.
-  const size_t work = matrix_.entries() + 1000 * matrix_.features();
+  // Scanning a feature's bins costs about as much as a thousand rows do. The exact method has no
+  // bins, but visits every entry at every level.
+  const size_t work = params_.tree_method == "exact" ? 10 * matrix_.entries() : matrix_.entries() + 1000 * matrix_.features();
   std::vector<Tree> trees;
   Team::run(threads_for(work, threads), [&](Team& team) {
     if (!finder_) finder_ = make_finder(team, matrix_, params_, objective_->has_constant_hessian());

@@ -35,6 +35,12 @@ bool is_continuous(Span<const double> sorted) {
   return kept_apart >= 256 && 2 * kept_apart > distinct;
 }
 
+uint32_t longest_run(Span<const double> sorted) {
+  uint32_t longest = sorted.empty() ? 0 : 1;
+  for (size_t i = 1; i < sorted.size(); ++i) longest += sorted[i] == sorted[i - longest] ? 1 : 0;
+  return longest;
+}
+
 // `items` has room for twice the column's entries.
 template <class T>
 SortedColumn sort_column(const SparseColumns& table, const SparseColumn& column,
@@ -52,6 +58,7 @@ SortedColumn sort_column(const SparseColumns& table, const SparseColumn& column,
     }
   }
   if (present > 0) std::copy_backward(rows.begin(), &rows[missing], &rows[present + missing]);
+  std::fill_n(&values[present], missing, kNaN);
   const KeyedRow<T>* sorted = radix_sort(items, items + present, present);
   for (size_t i = 0; i < present; ++i) {
     rows[i] = sorted[i].row;
@@ -59,7 +66,7 @@ SortedColumn sort_column(const SparseColumns& table, const SparseColumn& column,
   }
 
   const bool has_absent = present + missing < table.table_rows;
-  SortedColumn result{column.feature, present, 0, missing, column.start, 0,
+  SortedColumn result{column.feature, present, 0, missing, longest_run(values.slice(0, present)), column.start, 0,
                       column.absent_is_missing, missing > 0 || (column.absent_is_missing && has_absent),
                       is_continuous(values.slice(0, present))};
   if (present == 0) return result;
@@ -99,6 +106,11 @@ ColumnBlocks::ColumnBlocks(Team& team, SparseColumns columns, bool fits_float32)
   const auto is_empty = [](const SortedColumn& column) { return column.size() == 0; };
   columns_.erase(std::remove_if(columns_.begin(), columns_.end(), is_empty), columns_.end());
   groups_ = group_columns(columns_.size(), share, [&](size_t i) { return columns_[i].size(); });
+}
+
+const SortedColumn& ColumnBlocks::column_of(size_t feature) const {
+  return *std::partition_point(columns_.begin(), columns_.end(),
+                               [&](const SortedColumn& other) { return other.feature < feature; });
 }
 
 template <class T>

@@ -15,6 +15,7 @@ struct SortedColumn {
   uint32_t rising;
   uint32_t falling;
   uint32_t missing;
+  uint32_t longest_run;  // Of equal values.
   size_t start;
   double spread;  // From the least value to the greatest.
   bool absent_is_missing;
@@ -32,6 +33,8 @@ class ColumnBlocks {
 
   // Those that have an entry, by ascending feature.
   const std::vector<SortedColumn>& columns() const { return columns_; }
+  // The feature must have an entry.
+  const SortedColumn& column_of(size_t feature) const;
   // Threads share the columns in groups. Group g has those from groups()[g] up to groups()[g + 1].
   const std::vector<size_t>& groups() const { return groups_; }
   size_t table_rows() const { return entries_.table_rows; }

@@ -13,16 +13,18 @@ SparseView<Value>::SparseView(SparseRows<Value> matrix, bool absent_is_missing)
   if (rows() > kMaxRows) fail("The data has ", rows(), " rows; the limit is ", kMaxRows, ".");
 }
 
-// A binary search without branches.
 template <class Value>
 double SparseView<Value>::at(size_t row, size_t feature) const {
-  size_t entry = matrix_.starts[row];
-  size_t count = matrix_.starts[row + 1] - entry;
-  if (count == 0) return absent_;
-  for (; count > 1; count -= count / 2) {
-    entry += static_cast<size_t>(matrix_.features[entry + count / 2]) <= feature ? count / 2 : 0;
-  }
-  return static_cast<size_t>(matrix_.features[entry]) == feature ? matrix_.values[entry] : absent_;
+  const auto wanted = static_cast<int32_t>(feature);
+  const int32_t* first = matrix_.features + matrix_.starts[row];
+  const int32_t* end = matrix_.features + matrix_.starts[row + 1];
+  // Among a few, counting is faster than a binary search, whose loads wait for each other.
+  size_t count = end - first;
+  for (; count > 64; count -= count / 2) first += first[count / 2] <= wanted ? count / 2 : 0;
+  int32_t below = 0;
+  for (size_t i = 0; i < count; ++i) below += first[i] < wanted ? 1 : 0;
+  first += below;
+  return first != end && *first == wanted ? matrix_.values[first - matrix_.features] : absent_;
 }
 
 template <class Value>

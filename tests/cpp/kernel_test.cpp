@@ -134,7 +134,7 @@ void check_scan(uint64_t seed) {
                        plain_scores(left + missing, total - left - missing, penalty)});
     }
   }
-  const BestCut cut = HORNBEAM_DISPATCH(scan<Sum>)(features, sums.data(), allowed.data(), penalty);
+  const BestCut cut = HORNBEAM_DISPATCH(scan<Sum>)(features, sums, {penalty, allowed.data()});
   // Packed cells are ranked in float32.
   REQUIRE(plain_scores(cut.left, cut.right, penalty) == doctest::Approx(best).epsilon(1e-6));
   const PanelFeature& winner = features[cut.feature];

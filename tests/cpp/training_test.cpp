@@ -1,6 +1,8 @@
 // Whole rounds, which take the sanitisers through every stage.
 #include "boost/evaluator.h"
 #include "boost/trainer.h"
+#include "data/libsvm.h"
+#include "data/sparse_view.h"
 #include "predict/predictor.h"
 #include "support.h"
 #include "tree/grower.h"
@@ -25,9 +27,30 @@ struct Table {
   std::vector<double> labels;
 };
 
+// A Table with most of its values zero, and the same in compressed rows.
+struct SparseTable : Table {
+  SparseTable(size_t rows, size_t width, uint64_t seed) : Table(rows, width, seed) {
+    Draw draw(seed);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const size_t feature = i % width;
+      if (draw.below(1 + feature * feature) > 0) values[i] = 0;
+      if (feature % 3 == 2 && values[i] != 0) values[i] = 1;
+      if (values[i] != 0) {
+        indices.push_back(static_cast<int32_t>(feature));
+        stored.push_back(values[i]);
+      }
+      if (feature + 1 == width) starts.push_back(static_cast<int64_t>(stored.size()));
+    }
+  }
+
+  std::vector<int64_t> starts{0};
+  std::vector<int32_t> indices;
+  std::vector<double> stored;
+};
+
 // Returns the training margins, having checked that the finished model predicts just those.
-std::vector<double> train(const Table& table, const Params& params, size_t max_bin, int threads) {
-  const DenseView view = view_of(table.values, table.features);
+std::vector<double> train(const RawSource& view, const Table& table, const Params& params,
+                          size_t max_bin, int threads) {
   const size_t rows = view.rows();
   const size_t outputs = make_objective(params)->outputs();
   std::unique_ptr<BinnedMatrix> matrix;
@@ -38,12 +61,14 @@ std::vector<double> train(const Table& table, const Params& params, size_t max_b
   const Planes<double> planes{margins.data(), outputs, rows, rows};
   const Targets targets{table.labels, {}};
   Evaluator evaluator(params, targets, {"auc"});
-  Trainer trainer(params, *matrix, targets, planes);
+  const FeatureSource* trained = matrix.get();
+  if (params.tree_method == "exact") trained = &view;
+  Trainer trainer(params, *trained, targets, planes);
   Forest forest(table.features, std::vector<double>(outputs));
   for (size_t round = 0; round < 2; ++round) forest.add_round(trainer.grow_round(round, threads));
   CHECK(evaluator.evaluate(planes, threads)[0] > 0.55);
 
-  for (const FeatureSource* source : std::array<const FeatureSource*, 2>{&view, matrix.get()}) {
+  for (const FeatureSource* source : std::array<const FeatureSource*, 2>{&view, trained}) {
     std::vector<double> predicted(margins.size());
     Team::run(threads, [&](Team& team) {
       Predictor(forest, 0, 2).add_to(team, *source, {predicted.data(), outputs, rows, rows});
@@ -74,9 +99,59 @@ TEST_CASE("training agrees with prediction, on any threads and instruction set")
       params.lambda = params.min_child_weight = 0;
     }
     const size_t max_bin = trial % 5 == 0 ? 700 : 256;
-    const std::vector<double> expected = train(table, params, max_bin, 1);
-    on_each_instruction_set([&] { CHECK((train(table, params, max_bin, 5) == expected)); });
+    const DenseView view = view_of(table.values, table.features);
+    const std::vector<double> expected = train(view, table, params, max_bin, 1);
+    on_each_instruction_set([&] { CHECK((train(view, table, params, max_bin, 5) == expected)); });
   }
+}
+
+TEST_CASE("each method trains alike on sparse and dense rows") {
+  const std::vector<std::pair<size_t, size_t>> shapes{{101, 3}, {3001, 60}, {40001, 12}};
+  for (size_t trial = 0; trial < 24; ++trial) {
+    CAPTURE(trial);
+    SparseTable table(shapes[trial % 3].first, shapes[trial % 3].second, trial);
+    const bool absent_is_missing = trial >= 12;
+    if (absent_is_missing) std::replace(table.values.begin(), table.values.end(), 0.0, kNaN);
+    Params params;
+    params.objective = "binary:logistic";
+    params.tree_method = std::array{"hist", "exact", "approx", "approx"}[trial % 4];
+    params.proposal = trial % 4 == 3 ? "local" : "global";
+    params.max_bin = 20;
+    if (trial % 5 < 2) {
+      params.grow_policy = "lossguide";
+      params.max_depth = 0;
+      params.max_leaves = 50;
+      params.subsample = params.colsample_bytree = params.colsample_bynode = 0.9;
+    }
+    const std::vector<double> expected =
+        train(view_of(table.values, table.features), table, params, 300, 1);
+    const SparseView<double> view(
+        {table.features, table.starts, table.indices.data(), table.stored.data()}, absent_is_missing);
+    on_each_instruction_set([&] { CHECK((train(view, table, params, 300, 3) == expected)); });
+  }
+}
+
+TEST_CASE("any LIBSVM text gives well-formed rows or an error") {
+  const std::vector<std::string> words{"1", " ", " 2:3", " 0:", "\n1", "\r", ":", "#", " qid:", "-"};
+  Draw draw(2);
+  size_t entries = 0;
+  Team::run(1, [&](Team& team) {
+    for (int trial = 0; trial < 5000; ++trial) {
+      std::string text = "1";
+      for (size_t i = draw.below(7); i > 0; --i) text += words[draw.below(words.size())];
+      // Without a terminator, so that the sanitiser sees any read past the end.
+      const std::vector<char> bytes(text.begin(), text.end());
+      try {
+        const LibsvmTable table = parse_libsvm(team, {bytes.data(), bytes.size()}, 100);
+        REQUIRE(table.starts.size() == table.labels.size() + 1);
+        REQUIRE(table.starts.back() == table.features.size());
+        entries += table.values.size();
+      } catch (const std::invalid_argument& error) {
+        REQUIRE(std::string(error.what()).find("line") != std::string::npos);
+      }
+    }
+  });
+  CHECK(entries > 100);
 }
 
 TEST_CASE("a tree is the same without the memory to subtract histograms") {
@@ -92,7 +167,7 @@ TEST_CASE("a tree is the same without the memory to subtract histograms") {
     for (const size_t bytes : {0, 100'000, 100'000'000}) {
       HistFinder finder(matrix, params, bytes);
       const Sampler sampler(params, table.features, Random(0));
-      grow_tree(team, finder, {params, gradients, sampler, 1, margins.emplace_back(rows.size())});
+      grow_tree(team, finder, {params, gradients, sampler, 1, false, margins.emplace_back(rows.size())});
     }
   });
   CHECK((margins[0] == margins[2]));

@@ -90,7 +90,7 @@ void ColumnScanner::write_records(Team& team, const Inputs& inputs,
       const WholeSums sums{static_cast<int64_t>(cell[0]), static_cast<int64_t>(cell[1])};
       // A row without weight is left out, so that its values place no threshold.
       const uint64_t lane = sums.is_zero() ? 0 : i + 1;
-      records[row] = {sums.gradient, static_cast<uint64_t>(sums.hessian) << bits | lane};
+      records[row] = {static_cast<uint64_t>(sums.hessian) << bits | lane, sums.gradient};
       total = total + sums;
     }
     parts[thread * stride + i] = parts[thread * stride + i] + total;

@@ -14,6 +14,8 @@ class ColumnScanner {
   // See SweepJob for `ties_go_high`.
   ColumnScanner(ColumnBlocks blocks, bool ties_go_high);
 
+  const ColumnBlocks& blocks() const { return blocks_; }
+
   struct Inputs {
     RowPartition& partition;
     const Gradient* gradients;

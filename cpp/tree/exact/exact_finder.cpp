@@ -19,6 +19,10 @@ double threshold_of(const ColumnCut& cut) {
   return threshold_between(cut.low, wanted > cut.low ? wanted : cut.high, cut.high);
 }
 
+bool goes_right(double value, const Split& split) {
+  return split.missing == Missing::kLeft ? value >= split.threshold : !(value < split.threshold);
+}
+
 }  // namespace
 
 ExactFinder::ExactFinder(Team& team, const RawSource& source, const Params& params)
@@ -39,24 +43,47 @@ std::vector<std::optional<Split>> ExactFinder::find_splits(Team& team,
 }
 
 void ExactFinder::apply_splits(Team& team, Span<const Branch> branches) {
+  // Finding a value in a sparse row is slow, so a large node reads the split's column instead.
+  std::vector<std::vector<bool>> sides(branches.size());
+  team.for_each(source_.absent() ? branches.size() : 0, [&](size_t i, size_t /*thread*/) {
+    const size_t cost = scanner_.blocks().column_of(branches[i].split.feature).size() + source_.rows() / 16;
+    if (cost < 8 * partition().sampled_rows(branches[i].node)) {
+      sides[i] = sides_from_column(branches[i].split);
+    }
+  });
   const auto route_run = [&](const Branch& branch, RowPartition::Run run,
                              const RowPartition::Scratch& scratch) {
-    const Split& split = branch.split;
-    const bool missing_left = split.missing == Missing::kLeft;
-    std::array<double, 256> values;
-    for (size_t first = 0; first < run.offsets.size(); first += values.size()) {
-      const Span<const uint16_t> offsets =
-          run.offsets.slice(first, std::min(values.size(), run.offsets.size() - first));
-      source_.gather(split.feature, run.first_row, offsets, values.data());
-      for (size_t i = 0; i < offsets.size(); ++i) {
-        const double x = values[i];
-        scratch.codes[offsets[i]] = missing_left ? x >= split.threshold : !(x < split.threshold);
-      }
+    const std::vector<bool>& known = sides[&branch - branches.data()];
+    uint16_t* codes = scratch.codes.data();
+    if (known.empty()) {
+      sides_from_source(branch.split, run, codes);
+    } else {
+      for (const size_t offset : run.offsets) codes[offset] = known[run.first_row + offset] ? 1 : 0;
     }
-    return HORNBEAM_DISPATCH(route<uint16_t>)(run.offsets, scratch.codes.data(), {0, 0},
-                                              scratch.spare.data());
+    return HORNBEAM_DISPATCH(route<uint16_t>)(run.offsets, codes, {0, 0}, scratch.spare.data());
   };
   partition().split(team, branches, route_run);
+}
+
+std::vector<bool> ExactFinder::sides_from_column(const Split& split) const {
+  const ColumnBlocks& blocks = scanner_.blocks();
+  const SortedColumn& column = blocks.column_of(split.feature);
+  std::vector<bool> sides(source_.rows(), goes_right(column.absent_is_missing ? kNaN : 0, split));
+  for (size_t i = 0; i < column.size(); ++i) {
+    sides[blocks.rows(column)[i]] = goes_right(blocks.values(column)[i], split);
+  }
+  return sides;
+}
+
+void ExactFinder::sides_from_source(const Split& split, RowPartition::Run run,
+                                    uint16_t* sides) const {
+  std::array<double, 256> values;
+  for (size_t first = 0; first < run.offsets.size(); first += values.size()) {
+    const Span<const uint16_t> offsets =
+        run.offsets.slice(first, std::min(values.size(), run.offsets.size() - first));
+    source_.gather(split.feature, run.first_row, offsets, values.data());
+    for (size_t i = 0; i < offsets.size(); ++i) sides[offsets[i]] = goes_right(values[i], split) ? 1 : 0;
+  }
 }
 
 }  // namespace hornbeam

@@ -18,6 +18,10 @@ class ExactFinder final : public Finder {
   void apply_splits(Team& team, Span<const Branch> branches) override;
 
  private:
+  // For every row, whether the split would send it right.
+  std::vector<bool> sides_from_column(const Split& split) const;
+  void sides_from_source(const Split& split, RowPartition::Run run, uint16_t* sides) const;
+
   const RawSource& source_;
   Penalty<double> penalty_;
   ColumnScanner scanner_;

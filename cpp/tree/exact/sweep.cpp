@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kRising = 0;
 constexpr size_t kFalling = 1;
+constexpr size_t kWays = 4;
+using Wholes = SweepState::Wholes;
 
 // Whether the cut with `sums` on one side has a plain merit above the lane's bar. It needs no
 // division, and no penalty can lift a cut that fails it. See split_merit for the formula.
@@ -14,6 +16,54 @@ inline bool clears_bar(const Lane& lane, WholeSums sums, double lambda) {
   const double a = static_cast<double>(sums.hessian) + lambda;
   const double contrast = static_cast<double>(sums.gradient) * lane.span - lane.gradient * a;
   return contrast * contrast > lane.bar * a * (lane.span - a);
+}
+
+template <size_t kSide>
+inline void add_entry(RowRecord record, int lane_bits, size_t place, Lane& lane) {
+  WholeSums& sums = lane.sums[kSide];
+  int64_t hessian = sums.hessian + static_cast<int64_t>(record.hessian_and_lane >> lane_bits);
+  // Two integer stores reach the lane's next load sooner than one vector store does.
+  asm("" : "+r"(hessian));
+  sums = {hessian, sums.gradient + record.gradient};
+  lane.last[kSide] = static_cast<uint32_t>(place);
+}
+
+// Adds entries to their lanes, and returns the place at which it stopped. With kWatch, that is the
+// first at which the cut just before the entry clears its lane's bar.
+template <size_t kSide, bool kWatch>
+[[gnu::noinline]] size_t add_entries(const SweepJob& job, const uint32_t* rows, Lane* lanes,
+                                     size_t place, size_t end, ptrdiff_t step) {
+  const RowRecord* records = job.records;
+  const uint32_t* later = rows + step * static_cast<ptrdiff_t>(job.prefetch_entries);
+  const double lambda = job.penalty.lambda;
+  const int bits = job.lane_bits;
+  const uint64_t mask = (uint64_t{1} << bits) - 1;
+  for (; place != end; place += step) {
+    __builtin_prefetch(records + later[place]);
+    const RowRecord record = records[rows[place]];
+    Lane& lane = lanes[record.hessian_and_lane & mask];
+    if (kWatch && __builtin_expect(clears_bar(lane, lane.sums[kSide], lambda), 0)) break;
+    add_entry<kSide>(record, bits, place, lane);
+  }
+  return place;
+}
+
+// Sums each lane's entries in kWays parts. Neighbouring entries often share a lane, and would
+// otherwise each wait for the last one's store.
+inline void add_in_ways(const SweepJob& job, const uint32_t* rows, size_t count, ptrdiff_t step,
+                        Wholes* ways) {
+  const RowRecord* records = job.records;
+  const ptrdiff_t ahead = step * static_cast<ptrdiff_t>(job.prefetch_entries);
+  const Wholes shifts{static_cast<uint64_t>(job.lane_bits), 0};
+  const uint64_t mask = (uint64_t{1} << job.lane_bits) - 1;
+  for (; count > 0; count -= kWays) {
+#pragma GCC unroll 4
+    for (size_t way = 0; way < kWays; ++way, rows += step) {
+      __builtin_prefetch(records + rows[ahead]);
+      const RowRecord& record = records[*rows];
+      ways[(record.hessian_and_lane & mask) * kWays + way] += load<Wholes>(&record) >> shifts;
+    }
+  }
 }
 
 template <class Real>
@@ -46,7 +96,7 @@ class Sweeper {
     }
     sweep<kRising>(0, column.rising, 1);
     sweep<kFalling>(column.rising, column.falling, 1);
-    if (column.absent_is_missing && column.has_missing && values_[0] != values_[present - 1]) {
+    if (column.absent_is_missing && column.has_missing && column.longest_run < present) {
       sweep<kFalling>(present - 1, present, -1);
     }
     for_each_touched([&](size_t lane) {
@@ -68,6 +118,7 @@ class Sweeper {
     state_.best.assign(count, {});
     state_.missing.assign(count, {});
     state_.before_run.resize(count);
+    state_.ways.assign(kWays * count, Wholes{});
     const Penalty<double>& penalty = job_.penalty;
     for (size_t i = 0; i < count; ++i) {
       const SweptNode& node = job_.nodes[i];
@@ -120,55 +171,60 @@ class Sweeper {
     state_.lanes[index].last = {Lane::kNone, Lane::kNone};
   }
 
-  // Calls visit(lane, place) for some entries, and then adds each to its lane.
-  template <size_t kSide, class Visitor>
-  void add_entries(size_t place, size_t count, ptrdiff_t step, const Visitor& visit) {
-    const RowRecord* records = job_.records;
-    const uint32_t* rows = rows_;
-    const uint32_t* later = rows + step * static_cast<ptrdiff_t>(job_.prefetch_entries);
-    Lane* lanes = state_.lanes.data();
-    const int bits = job_.lane_bits;
-    const uint64_t mask = (uint64_t{1} << bits) - 1;
-    for (const size_t end = place + count * step; place != end; place += step) {
-      __builtin_prefetch(records + later[place]);
-      const RowRecord record = records[rows[place]];
-      Lane& lane = lanes[record.hessian_and_lane & mask];
-      const WholeSums sums = lane.sums[kSide];
-      visit(lane, sums, place);
-      int64_t hessian = sums.hessian + static_cast<int64_t>(record.hessian_and_lane >> bits);
-      // Two integer stores reach the lane's next load sooner than one vector store does.
-      asm("" : "+r"(hessian));
-      lane.sums[kSide] = {hessian, sums.gradient + record.gradient};
-      lane.last[kSide] = static_cast<uint32_t>(place);
+  template <size_t kSide>
+  void add_run(size_t place, size_t count, ptrdiff_t step) {
+    const size_t lanes = state_.lanes.size();
+    if (count >= 4 * kWays * lanes) {
+      const size_t whole = count / kWays * kWays;
+      add_in_ways(job_, rows_ + place, whole, step, state_.ways.data());
+      for (size_t i = 0; i < lanes; ++i) {
+        Wholes sum{};
+        for (size_t way = 0; way < kWays; ++way) sum += std::exchange(state_.ways[i * kWays + way], Wholes{});
+        const WholeSums added{static_cast<int64_t>(sum[0]), static_cast<int64_t>(sum[1])};
+        Lane& lane = state_.lanes[i];
+        lane.sums[kSide] = lane.sums[kSide] + added;
+        lane.last[kSide] = added.is_zero() ? lane.last[kSide] : static_cast<uint32_t>(place);
+      }
+      place += whole * step;
+      count -= whole;
     }
+    add_entries<kSide, false>(job_, rows_, state_.lanes.data(), place, place + count * step, step);
   }
 
   template <size_t kSide>
-  void add_run(size_t place, size_t count, ptrdiff_t step) {
-    add_entries<kSide>(place, count, step, [](const Lane&, WholeSums, size_t) {});
+  void examine_entries(size_t place, size_t count, ptrdiff_t step) {
+    const size_t end = place + count * step;
+    Lane* lanes = state_.lanes.data();
+    while ((place = add_entries<kSide, true>(job_, rows_, lanes, place, end, step)) != end) {
+      const RowRecord record = job_.records[rows_[place]];
+      const size_t lane = lane_at(place);
+      examine(kSide, lane, lanes[lane].sums[kSide], lanes[lane].last[kSide], place);
+      add_entry<kSide>(record, job_.lane_bits, place, lanes[lane]);
+      place += step;
+    }
   }
 
   // No cut falls inside a run of equal values, so a long run is examined once for each lane.
   template <size_t kSide>
   void sweep(size_t place, size_t count, ptrdiff_t step) {
-    const size_t long_run = std::max<size_t>(4 * state_.lanes.size(), 64);
-    const double lambda = job_.penalty.lambda;
-    for (bool first = !seeded_; count > 0; first = false) {
+    const size_t long_run = std::max<size_t>(4 * state_.lanes.size(), 128);
+    // Most columns can be swept without reading a value, which would be a cache miss.
+    if (count == 0) return;
+    if (!seeded_ && column_->longest_run == column_->rising + column_->falling) {
+      return add_run<kSide>(place, count, step);
+    }
+    if (column_->longest_run < long_run) return examine_entries<kSide>(place, count, step);
+    while (count > 0) {
       const auto run_reaches = [&](size_t n) { return values_[place + (n - 1) * step] == values_[place]; };
       size_t taken = std::min(count, long_run);
-      if (!run_reaches(taken) || (taken < long_run && !first)) {
-        add_entries<kSide>(place, taken, step, [&](const Lane& lane, WholeSums sums, size_t at) {
-          if (__builtin_expect(clears_bar(lane, sums, lambda), 0)) {
-            examine(kSide, &lane - state_.lanes.data(), sums, lane.last[kSide], at);
-          }
-        });
+      if (taken < long_run || !run_reaches(taken)) {
+        examine_entries<kSide>(place, taken, step);
       } else {
-        if (run_reaches(count)) taken = count;
-        for (size_t beyond = count; beyond - taken > 1;) {
+        for (size_t beyond = count + 1; beyond - taken > 1;) {
           const size_t middle = (taken + beyond) / 2;
           (run_reaches(middle) ? taken : beyond) = middle;
         }
-        first ? add_run<kSide>(place, taken, step) : add_later_run<kSide>(place, taken, step);
+        examine_run<kSide>(place, taken, step);
       }
       place += taken * step;
       count -= taken;
@@ -176,7 +232,7 @@ class Sweeper {
   }
 
   template <size_t kSide>
-  void add_later_run(size_t place, size_t count, ptrdiff_t step) {
+  void examine_run(size_t place, size_t count, ptrdiff_t step) {
     const std::vector<Lane>& lanes = state_.lanes;
     for (size_t i = 0; i < lanes.size(); ++i) {
       state_.before_run[i] = {lanes[i].sums[kSide], lanes[i].last[kSide]};
@@ -190,7 +246,7 @@ class Sweeper {
   }
 
   // The cut between a lane's last entry and its next, at `place`. `sums` are of those passed.
-  [[gnu::noinline]] void examine(size_t side, size_t lane, WholeSums sums, uint32_t last,
+  void examine(size_t side, size_t lane, WholeSums sums, uint32_t last,
                                  size_t place) {
     if (last == Lane::kNone && !(seeded_ && side == kFalling)) return;
     const double passed = last == Lane::kNone ? kNaN : values_[last];

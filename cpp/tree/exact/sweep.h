@@ -29,8 +29,8 @@ struct WholeSums {
 // All that a sweep reads of a row, which is its one read from a random place. The nodes being
 // scanned have lanes 1, 2 and so on. The other rows' records are all 0.
 struct RowRecord {
-  int64_t gradient;
   uint64_t hessian_and_lane;  // The lane is in the low bits.
+  int64_t gradient;
 };
 
 struct ColumnCut {
@@ -74,10 +74,13 @@ struct alignas(64) Lane {
 
 // One thread's progress through the columns. Each vector is by lane, and empty at the start.
 struct SweepState {
+  using Wholes [[gnu::vector_size(16)]] = uint64_t;
+
   std::vector<Lane> lanes;
   std::vector<ColumnCut> best;
   std::vector<WholeSums> missing;
   std::vector<std::pair<WholeSums, uint32_t>> before_run;
+  std::vector<Wholes> ways;
 };
 
 HORNBEAM_KERNEL(void sweep_columns(const SweepJob& job, Span<const SortedColumn> columns,

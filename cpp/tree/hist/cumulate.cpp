@@ -72,37 +72,44 @@ void peel_digit(Cell* cells, size_t radix, size_t rest, Cell* own) {
 
 // Sums before the absent code run up from 0, and the others run down from the total.
 template <bool kAdd, class Cell, class Sum>
-void move_sparse_sums(Span<const PanelFeature> features, Cell* cells, Cell total, Sum* sums) {
-  const auto set = [&](size_t code, Cell sum) {
-    sums[code] = (kAdd ? sums[code] : Sum{}) + convert_cell<Sum>(sum);
+void move_sparse_sums(Span<const PanelFeature> features, size_t flags, Cell* const first_cell,
+                      Cell total, Span<Sum> all) {
+  Cell* cells = first_cell;
+  Sum* sums = all.data();
+  const auto set = [&](size_t cut, Cell sum) {
+    sums[cut] = (kAdd ? sums[cut] : Sum{}) + convert_cell<Sum>(sum);
   };
-  for (const PanelFeature& feature : features) {
+  if (features[0].absent_code == 0) {
+    for (size_t i = 0; i < flags; ++i) set(i, total - cells[i]);
+  } else {
+    for (size_t i = 0; i < flags; ++i) set(i, cells[i]);
+  }
+  cells += flags;
+  sums += flags;
+  for (const PanelFeature& feature : features.slice(flags, features.size() - flags)) {
     const size_t stored = feature.codes - 1;
-    const size_t padded = round_up(feature.codes, kCellGroup);
-    if constexpr (!kAdd) {
-      std::fill_n(sums + padded - kCellGroup, kCellGroup, convert_cell<Sum>(total));
-    } else {
-      for (size_t code = stored; code < padded; ++code) set(code, total);
-    }
     Cell sum{};
-    for (size_t code = 0; code < feature.absent_code; ++code) {
-      set(code, sum += std::exchange(cells[code], Cell{}));
-    }
+    for (size_t cut = 0; cut < feature.absent_code; ++cut) set(cut, cells[cut] = sum += cells[cut]);
     sum = total;
-    for (size_t code = stored; code-- > feature.absent_code;) {
-      set(code, sum -= std::exchange(cells[code], Cell{}));
+    for (size_t cut = stored; cut-- > feature.absent_code;) set(cut, cells[cut] = sum -= cells[cut]);
+    const Cell missing = total - cells[stored - 1];
+    for (size_t cut = stored; cut < feature.cuts(); ++cut) {
+      set(cut, cells[feature.cuts() - 1 - cut] + missing);
     }
     cells += stored;
-    sums += padded;
+    sums += feature.cuts();
   }
+  for (size_t cut = 0; sums + cut != all.end(); ++cut) set(cut, total);
+  std::fill(first_cell, cells, Cell{});
 }
 
 }  // namespace
 
 template <class Cell, class Sum>
-void cumulate_sparse(Span<const PanelFeature> features, Cell* cells, Cell total, Sum* sums, bool add) {
+void cumulate_sparse(Span<const PanelFeature> features, size_t flags, Cell* cells, Cell total,
+                     Span<Sum> sums, bool add) {
   const auto move = add ? move_sparse_sums<true, Cell, Sum> : move_sparse_sums<false, Cell, Sum>;
-  move(features, cells + SparseRowLists::kPerWord, total, sums);
+  move(features, flags, cells + SparseRowLists::kPerWord, total, sums);
 }
 
 template <class Cell, class Sum>
@@ -136,9 +143,9 @@ void subtract(const Parent* parent, Span<const Sum> child, Sum* sibling) {
 template void cumulate(Span<const PanelFeature>, PackedCell*, PackedCell*, bool);
 template void cumulate(Span<const PanelFeature>, PackedCell*, WideCell*, bool);
 template void cumulate(Span<const PanelFeature>, WideCell*, WideCell*, bool);
-template void cumulate_sparse(Span<const PanelFeature>, PackedCell*, PackedCell, PackedCell*, bool);
-template void cumulate_sparse(Span<const PanelFeature>, PackedCell*, PackedCell, WideCell*, bool);
-template void cumulate_sparse(Span<const PanelFeature>, WideCell*, WideCell, WideCell*, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell, Span<PackedCell>, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell, Span<WideCell>, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, WideCell*, WideCell, Span<WideCell>, bool);
 template void subtract(const PackedCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const WideCell>, WideCell*);

@@ -123,7 +123,7 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
 
 template <class Cell, class Sum>
 bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch& scratch,
-                             Sum* sums) {
+Span<Sum> sums) {
   Slice& slice = slices_[task.slice];
   const RowPanels& panels = inputs.panels;
   const Panel& panel = *slice.panel;
@@ -138,7 +138,7 @@ bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch
     const Cell total = add(rows, inputs.gradients, *panel.lists, inputs.fixed, cells);
     if (slice.tasks > 1) lock.lock();
     const auto kernel = HORNBEAM_DISPATCH(cumulate_sparse<Cell, Sum>);
-    kernel(features_of(panels, slice.first_column, slice.columns), cells, total, sums,
+    kernel(features_of(panels, slice.first_column, slice.columns), panel.lists->flags, cells, total, sums,
            slice.tasks_done > 0);
     return ++slice.tasks_done == slice.tasks;
   }
@@ -157,7 +157,7 @@ bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch
   for (size_t j = 0; j < slice.columns; ++j) {
     const size_t column = slice.first_column + j;
     kernel(features_of(panels, column, 1), cells + j * panels.column_stride(),
-           sums + (panels.cells_before(column) - first_cell), slice.tasks_done > 0);
+           &sums[panels.cells_before(column) - first_cell], slice.tasks_done > 0);
   }
   return ++slice.tasks_done == slice.tasks;
 }
@@ -173,17 +173,19 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
                      : reinterpret_cast<Sum*>(scratch.sums.data());
   };
   Sum* built = place_of(slice.shared);
-  if (!build<Cell, Sum>(task, inputs, scratch, built)) return;
+  const size_t count = panels.cells_before(slice.first_column + slice.columns) - first_cell;
+  if (!build<Cell, Sum>(task, inputs, scratch, {built, count})) return;
 
   const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
     const uint8_t* allowed = request->features ? request->features->data() : nullptr;
-    return HORNBEAM_DISPATCH(scan<Sum>)(features_of(panels, slice.first_column, slice.columns),
-                                        sums, allowed, inputs.penalty, inputs.local_bins);
+    const auto kernel =
+        slice.panel->lists ? HORNBEAM_DISPATCH(scan_sparse<Sum>) : HORNBEAM_DISPATCH(scan<Sum>);
+    return kernel(features_of(panels, slice.first_column, slice.columns), {sums, count},
+                  {inputs.penalty, allowed, inputs.local_bins});
   };
   if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
   if (family.sibling.request == nullptr) return;
   Sum* sibling = place_of(family.sibling.histogram);
-  const size_t count = panels.cells_before(slice.first_column + slice.columns) - first_cell;
   subtract_from_parent<Sum>(family.parent, first_cell, {built, count}, sibling);
   slice.sibling = best_cut(family.sibling.request, sibling);
 }

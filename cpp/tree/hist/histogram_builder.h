@@ -72,7 +72,7 @@ class HistogramBuilder {
   void plan(const Team& team, const TreeInputs& inputs, HistogramPool& pool, Span<Family> families);
   // Adds a task's rows to its slice's sums. Returns whether the slice is then complete.
   template <class Cell, class Sum>
-  bool build(const Task& task, const TreeInputs& inputs, Scratch& scratch, Sum* sums);
+  bool build(const Task& task, const TreeInputs& inputs, Scratch& scratch, Span<Sum> sums);
   template <class Cell, class Sum>
   void perform(const Task& task, const TreeInputs& inputs, Scratch& scratch);
 

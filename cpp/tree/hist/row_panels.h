@@ -5,6 +5,10 @@
 //
 // Listed features go in sparse panels, which come first. There a row is a list of the cells that
 // it adds to. A feature's absent code has no such cell: its sum comes by subtraction.
+//
+// In a node's histogram, a sparse panel is simply the left side of each cut, with no padding
+// between features, and last the node's total. A feature's cuts ascend with missing values on the
+// right, and then, if it has any, descend with them on the left.
 #pragma once
 
 #include <deque>
@@ -22,6 +26,8 @@ struct PanelFeature {
   size_t first_cell;  // In a node's histogram.
   uint32_t zero_code = 0;
   uint32_t absent_code = 0;
+
+  size_t cuts() const { return codes - 1 + (codes > bins ? bins - 1 : 0); }
 };
 
 struct PanelColumn {
@@ -38,6 +44,8 @@ struct SparseRowLists {
   Buffer<uint32_t> starts;
   Buffer<uint64_t> words;
   size_t cells = kPerWord;
+  // The features at the start that have two codes, of which the same one is absent.
+  size_t flags = 0;
 };
 
 struct Panel {

@@ -1,7 +1,9 @@
 #include "tree/hist/scan.h"
 
 #include <array>
+#include <optional>
 
+#include "tree/hist/local_proposal.h"
 #include "tree/split_score.h"
 
 HORNBEAM_BEGIN_KERNELS
@@ -19,10 +21,10 @@ class Scanner {
   static constexpr size_t kCuts = kLanes<Real>;
 
  public:
-  Scanner(const Penalty<double>& penalty, Sum total, size_t local_bins)
-      : penalty_(penalty.as<Real>()), total_(total), totals_(spread(total)), local_bins_(local_bins) {}
+  Scanner(const ScanRules& rules, Sum total)
+      : rules_(rules), penalty_(rules.penalty.as<Real>()), total_(total), totals_(spread(total)) {}
 
-  BestCut scan(Span<const PanelFeature> features, const Sum* sums, const uint8_t* allowed) const {
+  BestCut scan(Span<const PanelFeature> features, const Sum* sums) const {
     BestCut best;
     const PanelFeature* winner = nullptr;
     const auto cells_of = [&](const PanelFeature& feature) {
@@ -36,7 +38,7 @@ class Scanner {
       winner = &feature;
     };
     for (const PanelFeature& feature : features) {
-      if (allowed != nullptr && allowed[feature.index] == 0) continue;
+      if (!allows(feature)) continue;
       const Sum* cells = cells_of(feature);
       const Reals missing_right = best_merits<false>(cells, feature, spread(Sum{}));
       if (feature.codes == feature.bins) {
@@ -44,19 +46,75 @@ class Scanner {
         continue;
       }
       const Sum missing = total_ - cells[feature.bins - 1];
-      const WideCell sums_missing = convert_cell<WideCell>(missing);
-      if (sums_missing[0] == 0 && sums_missing[1] == 0) {
+      if (is_zero(missing)) {
         consider(feature, missing_right, Missing::kNoneInNode);
         continue;
       }
       consider(feature, missing_right, Missing::kRight);
       consider(feature, best_merits<true>(cells, feature, spread(missing)), Missing::kLeft);
     }
-    if (winner != nullptr) locate(cells_of(*winner), winner->bins, best);
+    if (winner != nullptr) locate(cells_of(*winner), *winner, best);
+    return best;
+  }
+
+  // Every cell is a cut, so the features matter only to a cut that may be the best.
+  BestCut scan_sparse(Span<const PanelFeature> features, Span<const Sum> sums) const {
+    BestCut best;
+    size_t best_cell = 0;
+    Real bar = std::numeric_limits<Real>::min();
+    const size_t base = features[0].first_cell;
+    for (size_t first = 0; first < sums.size(); first += kCuts) {
+      const Reals found = merits<false>(&sums[first], spread(Sum{}));
+      for (unsigned hits = lane_bits(found >= bar); hits != 0; hits &= hits - 1) {
+        const size_t lane = __builtin_ctz(hits);
+        const size_t cell = first + Unzip<Wholes, 0>::source(lane) / 2;
+        const PanelFeature& feature = std::partition_point(features.begin(), features.end(), [&](const PanelFeature& other) {
+          return other.first_cell - base <= cell;
+        })[-1];
+        const bool earlier_tie =
+            found[lane] == best.merit && feature.index == best.feature && cell < best_cell;
+        if (!earlier_tie && !outranks(found[lane], feature.index, best.merit, best.feature)) continue;
+        const size_t start = feature.first_cell - base;
+        const std::optional<BestCut> cut = sparse_cut(feature, &sums[start], cell - start);
+        if (!cut) continue;
+        best = *cut;
+        best.merit = bar = found[lane];
+        best_cell = cell;
+      }
+    }
     return best;
   }
 
  private:
+  bool allows(const PanelFeature& feature) const {
+    return rules_.allowed == nullptr || rules_.allowed[feature.index] != 0;
+  }
+
+  static bool is_zero(Sum sum) {
+    const auto wide = convert_cell<WideCell>(sum);
+    return wide[0] == 0 && wide[1] == 0;
+  }
+
+  // One of a sparse feature's cuts, without its merit, if it may be tried.
+  std::optional<BestCut> sparse_cut(const PanelFeature& feature, const Sum* cells,
+                                    size_t cut) const {
+    if (!allows(feature)) return std::nullopt;
+    const auto through = [&](size_t bin) { return bin + 1 < feature.codes ? cells[bin] : total_; };
+    const auto hessian = [&](size_t bin) { return convert_cell<WideCell>(through(bin))[0]; };
+    const bool missing_left = cut + 1 >= feature.codes;
+    const size_t bin = missing_left ? feature.cuts() - 1 - cut : cut;
+    if (feature.bins > rules_.local_bins &&
+        !LocalProposal<Real>(feature, rules_.local_bins, hessian)
+             .includes(static_cast<Real>(hessian(bin)), static_cast<Real>(hessian(bin + 1)))) {
+      return std::nullopt;
+    }
+    Missing missing = missing_left ? Missing::kLeft : Missing::kRight;
+    if (is_zero(total_ - through(feature.bins - 1))) missing = Missing::kNoneInNode;
+    if (feature.codes == feature.bins) missing = Missing::kNoneInData;
+    const auto left = convert_cell<WideCell>(cells[cut]);
+    return BestCut{0, feature.index, static_cast<uint32_t>(bin), missing, left, convert_cell<WideCell>(total_) - left};
+  }
+
   static Sums<Wholes> spread(Sum cell) {
     const auto halves = bit_cast<std::array<LaneOf<Wholes>, 2>>(cell);
     return {splat<Wholes>(halves[0]), splat<Wholes>(halves[1])};
@@ -92,7 +150,7 @@ class Scanner {
 
   template <bool kExtra>
   Reals best_merits(const Sum* cells, const PanelFeature& feature, Sums<Wholes> extra) const {
-    if (feature.bins > local_bins_) return best_proposed_merits<kExtra>(cells, feature, extra);
+    if (feature.bins > rules_.local_bins) return best_proposed_merits<kExtra>(cells, feature, extra);
     Reals best{};
     for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
       best = max(merits<kExtra>(cells + bin, extra), best);
@@ -100,42 +158,38 @@ class Scanner {
     return best;
   }
 
-  // A cut is proposed before each bin that holds a quantile, and after the last bin. A heavy bin of
-  // zeros has a cut on each side, and leaves the quantiles to the other values.
   template <bool kExtra>
   Reals best_proposed_merits(const Sum* cells, const PanelFeature& feature,
                              Sums<Wholes> extra) const {
-    const auto through = [&](size_t bin) { return convert_cell<WideCell>(cells[bin])[0]; };
-    const size_t zero = feature.zero_code;
-    const double present = through(feature.bins - 1);
-    const double zeros = through(zero) - (zero > 0 ? through(zero - 1) : 0);
-    const auto quantiles = static_cast<double>(local_bins_);
-    const bool heavy = zeros * quantiles > 2 * present;
-    // Slightly short, so that the greatest value is no quantile.
-    const auto scale =
-        static_cast<Real>(quantiles * (1 - 0x1p-16) / std::max(present - (heavy ? zeros : 0), 1.0));
-    const auto after_zeros = static_cast<Real>(heavy ? through(zero) : present);
-    const auto quantile_of = [&](Reals hessian) {
-      return (hessian * scale + Real{0.5}) + (kPacked ? Real{0x1p23} : Real{0x1p52});
-    };
+    const LocalProposal<Real> proposal = proposal_for(cells, feature);
     Reals best{};
     for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
-      const Reals hessian = to_reals(halves<0>(cells + bin));
-      const Reals next = to_reals(halves<0>(cells + bin + 1));
-      const auto proposed = (quantile_of(hessian) != quantile_of(next)) | (hessian == after_zeros) |
-                            (hessian == static_cast<Real>(present));
-      best = max(proposed ? merits<kExtra>(cells + bin, extra) : Reals{}, best);
+      best = max(proposed_merits<kExtra>(cells + bin, proposal, extra), best);
     }
     return best;
   }
 
-  void locate(const Sum* cells, size_t bins, BestCut& best) const {
+  LocalProposal<Real> proposal_for(const Sum* cells, const PanelFeature& feature) const {
+    return {feature, rules_.local_bins, [&](size_t bin) { return convert_cell<WideCell>(cells[bin])[0]; }};
+  }
+
+  template <bool kExtra>
+  Reals proposed_merits(const Sum* cells, const LocalProposal<Real>& proposal,
+                        Sums<Wholes> extra) const {
+    const auto proposed = proposal.includes(to_reals(halves<0>(cells)), to_reals(halves<0>(cells + 1)));
+    return proposed ? merits<kExtra>(cells, extra) : Reals{};
+  }
+
+  void locate(const Sum* cells, const PanelFeature& feature, BestCut& best) const {
+    const size_t bins = feature.bins;
+    std::optional<LocalProposal<Real>> proposal;
+    if (bins > rules_.local_bins) proposal = proposal_for(cells, feature);
     const bool highest = best.missing == Missing::kLeft;
     const Sum extra = highest ? total_ - cells[bins - 1] : Sum{};
     const Sums<Wholes> extras = spread(extra);
     best.bin = highest ? 0 : UINT32_MAX;
     for (uint32_t first = 0; first < bins && (highest || first < best.bin); first += kCuts) {
-      const Reals found = merits<true>(cells + first, extras);
+      const Reals found = proposal ? proposed_merits<true>(cells + first, *proposal, extras) : merits<true>(cells + first, extras);
       for (unsigned hits = lane_bits(found == static_cast<Real>(best.merit)); hits != 0;
            hits &= hits - 1) {
         const uint32_t bin = first + Unzip<Wholes, 0>::source(__builtin_ctz(hits)) / 2;
@@ -146,25 +200,31 @@ class Scanner {
     best.right = convert_cell<WideCell>(total_) - best.left;
   }
 
+  const ScanRules& rules_;
   Penalty<Real> penalty_;
   Sum total_;
   Sums<Wholes> totals_;
-  size_t local_bins_;
 };
 
 }  // namespace
 
 template <class Sum>
-BestCut scan(Span<const PanelFeature> features, const Sum* sums, const uint8_t* allowed,
-             const Penalty<double>& penalty, size_t local_bins) {
+BestCut scan(Span<const PanelFeature> features, Span<const Sum> sums, const ScanRules& rules) {
   const Sum total = sums[features[0].codes - 1];
-  return penalty.is_plain() ? Scanner<Sum, true>(penalty, total, local_bins).scan(features, sums, allowed)
-                            : Scanner<Sum, false>(penalty, total, local_bins).scan(features, sums, allowed);
+  return rules.penalty.is_plain() ? Scanner<Sum, true>(rules, total).scan(features, sums.data())
+                                  : Scanner<Sum, false>(rules, total).scan(features, sums.data());
 }
 
-template BestCut scan(Span<const PanelFeature>, const PackedCell*, const uint8_t*,
-                      const Penalty<double>&, size_t);
-template BestCut scan(Span<const PanelFeature>, const WideCell*, const uint8_t*,
-                      const Penalty<double>&, size_t);
+template <class Sum>
+BestCut scan_sparse(Span<const PanelFeature> features, Span<const Sum> sums, const ScanRules& rules) {
+  const Sum total = sums[sums.size() - 1];
+  return rules.penalty.is_plain() ? Scanner<Sum, true>(rules, total).scan_sparse(features, sums)
+                                  : Scanner<Sum, false>(rules, total).scan_sparse(features, sums);
+}
+
+template BestCut scan(Span<const PanelFeature>, Span<const PackedCell>, const ScanRules&);
+template BestCut scan(Span<const PanelFeature>, Span<const WideCell>, const ScanRules&);
+template BestCut scan_sparse(Span<const PanelFeature>, Span<const PackedCell>, const ScanRules&);
+template BestCut scan_sparse(Span<const PanelFeature>, Span<const WideCell>, const ScanRules&);
 
 HORNBEAM_END_KERNELS

@@ -17,16 +17,22 @@ struct BestCut {
   WideCell right{};
 };
 
-// `sums` starts at the first feature's cells, `allowed` is by feature index or null, and `penalty`
-// is for whole numbers. Packed cells are ranked in float32, wide ones in float64.
-//
-// In a feature with more than `local_bins` bins, only the cuts at that many quantiles of the node's
-// hessians are tried: the approximate method's local proposal.
+struct ScanRules {
+  Penalty<double> penalty;           // For whole numbers.
+  const uint8_t* allowed = nullptr;  // By feature index. Null allows all.
+  // In a feature with more bins than this, only the cuts at that many quantiles of the node's
+  // hessians are tried: the approximate method's local proposal.
+  size_t local_bins = SIZE_MAX;
+};
+
+// `sums` are the features' cells. Packed ones are ranked in float32, wide ones in float64.
 //
 // Ties go as in XGBoost: to the lowest feature, then to missing values on the right and the lowest
 // bin, then to missing values on the left and the highest bin.
 HORNBEAM_KERNEL(template <class Sum> BestCut scan(Span<const PanelFeature> features,
-                                                  const Sum* sums, const uint8_t* allowed,
-                                                  const Penalty<double>& penalty, size_t local_bins))
+                                                  Span<const Sum> sums, const ScanRules& rules))
+// The same for a whole sparse panel.
+HORNBEAM_KERNEL(template <class Sum> BestCut scan_sparse(Span<const PanelFeature> features,
+                                                  Span<const Sum> sums, const ScanRules& rules))
 
 }  // namespace hornbeam

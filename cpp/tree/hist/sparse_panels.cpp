@@ -15,31 +15,41 @@ void RowPanels::set_listed_features(Team& team, const BinnedMatrix& matrix,
   columns_.clear();
   panels_.clear();
   lists_.clear();
-  listed_features_ = indices.size();
-  listed_cells_ = 0;
   size_t entries_ahead = 0;
-  for (const uint32_t index : indices) entries_ahead += matrix.feature(index).entries;
-
-  size_t entries = 0;
   for (const uint32_t index : indices) {
-    const BinnedFeature& feature = matrix.feature(index);
-    const size_t cells = lists_.empty() ? 0 : lists_.back().cells + feature.codes() - 1;
-    const bool long_rows = std::min(entries, entries_ahead) >= kShortRow * matrix.rows();
-    if (lists_.empty() || cells > 65536 || (cells > kCellsInL1 && long_rows) ||
-        entries + feature.entries > UINT32_MAX) {
-      panels_.push_back({columns_.size(), 0, 0, nullptr, &lists_.emplace_back()});
-      entries = 0;
-    }
-    ++panels_.back().columns;
-    lists_.back().cells += feature.codes() - 1;
-    entries += feature.entries;
-    entries_ahead -= feature.entries;
-    columns_.push_back({features_.size(), features_.size() + 1, feature.codes()});
-    features_.push_back(panel_feature(matrix, feature));
-    features_.back().first_cell = listed_cells_;
-    listed_cells_ += round_up(feature.codes(), kCellGroup);
+    features_.push_back(panel_feature(matrix, matrix.feature(index)));
+    entries_ahead += matrix.feature(index).entries;
   }
-  for (size_t p = 0; p < panels_.size(); ++p) fill_lists(team, matrix, panels_[p], lists_[p]);
+  std::stable_sort(features_.begin(), features_.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.codes, a.absent_code) < std::pair(b.codes, b.absent_code);
+  });
+
+  listed_features_ = features_.size();
+  listed_cells_ = 0;
+  while (columns_.size() < features_.size()) {
+    SparseRowLists& lists = lists_.emplace_back();
+    const size_t first = columns_.size();
+    size_t entries = 0;
+    for (size_t i = first; i < features_.size(); ++i) {
+      PanelFeature& feature = features_[i];
+      const size_t own_entries = matrix.feature(feature.index).entries;
+      const size_t cells = lists.cells + feature.codes - 1;
+      const bool long_rows = std::min(entries, entries_ahead) >= kShortRow * matrix.rows();
+      if (cells > 65536 || (cells > kCellsInL1 && long_rows) || entries + own_entries > UINT32_MAX) {
+        break;
+      }
+      lists.cells = cells;
+      lists.flags += feature.codes == 2 && feature.absent_code == features_[first].absent_code ? 1 : 0;
+      entries += own_entries;
+      entries_ahead -= own_entries;
+      columns_.push_back({i, i + 1, feature.codes});
+      feature.first_cell = listed_cells_;
+      listed_cells_ += feature.cuts();
+    }
+    listed_cells_ = round_up(listed_cells_ + 1, kCellGroup);
+    panels_.push_back({first, columns_.size() - first, 0, nullptr, &lists});
+    fill_lists(team, matrix, panels_.back(), lists);
+  }
 }
 
 // Counts each row's entries, then places them. A block of rows stays in cache meanwhile.

@@ -1,6 +1,7 @@
 #include "tree/hist/thin_features.h"
 
 #include "tree/cell.h"
+#include "tree/hist/row_panels.h"
 
 namespace hornbeam {
 
@@ -20,9 +21,9 @@ ListedFeatures divide_listed_features(const BinnedMatrix& matrix, const Params& 
   for (const BinnedFeature& feature : matrix.stored()) {
     if (!feature.listed || feature.codes() == 1) continue;
     const auto entries = static_cast<double>(feature.entries);
-    const auto cells = static_cast<double>(round_up(feature.codes(), kCellGroup));
-    const double in_histograms = histograms * (cells + 8) + 1.5 * entries;
-    const double in_sweeps = passes * (15 + (feature.codes() == 2 ? 1.5 : 3) * entries);
+    const auto cuts = static_cast<double>(panel_feature(matrix, feature).cuts());
+    const double in_histograms = 1.3 * histograms * cuts + 1.2 * entries;
+    const double in_sweeps = passes * (20 + (feature.codes() == 2 ? 1.5 : 2.2) * entries);
     const bool thin = in_sweeps < in_histograms && feature.bins() <= most_thin_bins;
     (thin ? divided.thin : divided.thick).push_back(feature.index);
     saving += thin ? in_histograms - in_sweeps : 0;
