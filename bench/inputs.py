@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 
@@ -19,7 +20,7 @@ _NOT_FEATURES = {"target", "qid", "event", "exposure"}
 class Data:
     """Rows, with the parameters that name their task."""
 
-    X: Array
+    X: Any
     y: Array
     task: dict[str, Any] = field(default_factory=BINARY.copy)
     weight: Array | None = None
@@ -62,6 +63,32 @@ def higgs_like(rows: int, features: int, missing: float = 0) -> tuple[Data, Data
     data = Data(X, (rng.logistic(size=len(X)) < 2 * signal).astype(np.float32))
     if missing:
         X[rng.random(X.shape, dtype=np.float32) < missing] = np.nan
+    return data.take(slice(rows)), data.take(slice(rows, None))
+
+
+def sparse_rows(kind: str, rows: int, features: int, entries: int) -> tuple[Data, Data]:
+    """Return a binary task with so many entries a row, and 20,000 held-out rows.
+
+    ``"values"`` are real numbers in uniformly random columns. ``"one-hot"`` encodes ``entries``
+    variables of very different sizes. ``"words"`` are counts in columns that follow Zipf's law.
+    """
+    rng = np.random.default_rng(0)
+    draws = rng.random((rows + 20_000, entries))
+    values = np.ones(draws.size, np.float32)
+    if kind == "one-hot":
+        sizes = np.geomspace(1, 500, entries)
+        sizes = 2 + (sizes * (features - 2 * entries) / sizes.sum()).astype(int)
+        columns = np.cumsum(sizes) - sizes + sizes * draws**2
+    elif kind == "words":
+        columns = features**draws - 1
+    else:
+        columns, values = features * draws, rng.uniform(0.01, 1, draws.size).astype(np.float32)
+    starts = np.arange(0, draws.size + 1, entries)
+    X = sparse.csr_matrix((values, columns.astype(int).ravel(), starts), (len(draws), features))
+    X.sum_duplicates()
+    signal = X @ rng.normal(size=features)
+    y = rng.logistic(size=len(signal)) < 2 * (signal - signal.mean()) / signal.std()
+    data = Data(X, y.astype(np.float32))
     return data.take(slice(rows)), data.take(slice(rows, None))
 
 

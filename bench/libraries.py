@@ -9,6 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from inputs import BINARY, REGRESSION, Array, Data
 
 Params = dict[str, Any]
@@ -17,7 +19,8 @@ Predict = Callable[[Array], Array]
 
 def _xgboost_api(module: str, data: Data, params: Params, rounds: int) -> Predict:
     library = importlib.import_module(module)
-    matrix = library.QuantileDMatrix(data.X, data.y, weight=data.weight, nthread=params["nthread"])
+    kind = library.DMatrix if "tree_method" in params else library.QuantileDMatrix
+    matrix = kind(data.X, data.y, weight=data.weight, nthread=params["nthread"])
     return library.train(data.task | params, matrix, rounds).inplace_predict
 
 
@@ -25,10 +28,11 @@ def _hessboost(quantised: bool, data: Data, params: Params, rounds: int) -> Pred
     import hessboost
 
     # It borrows a read-only array in place of copying it.
-    for array in (data.X.base, data.X):
+    is_array = isinstance(data.X, np.ndarray)
+    for array in (data.X.base, data.X) if is_array else ():
         if array is not None:
             array.setflags(write=False)
-    matrix = hessboost.DMatrix(data.X, data.y, weight=data.weight, copy=False)
+    matrix = hessboost.DMatrix(data.X, data.y, weight=data.weight, copy=not is_array)
     mode = {"use_quantized_grad": True} if quantised else {}
     booster = hessboost.train(data.task | params | mode, matrix, rounds)
     return lambda X: booster.predict(hessboost.DMatrix(X))

@@ -25,7 +25,7 @@ def speed_table(results: Results) -> str:
         label = name if " x " in name else "{}, {:,} x {}".format(name, *result["shape"])
         rows.append(
             [
-                label.replace(" x ", " \N{MULTIPLICATION SIGN} "),
+                _spelt(label),
                 f"**{min(peers.values()) / seconds['hornbeam']:.2f}**",
                 f"**{seconds['XGBoost'] / seconds['hornbeam']:.2f}**",
                 f"{losses['hornbeam'] / losses['XGBoost'] - 1:+.2%}",
@@ -36,6 +36,21 @@ def speed_table(results: Results) -> str:
             ]
         )
     return _table(["Case", "To fastest peer", "To XGBoost", "Loss gap", *libraries], rows)
+
+
+def paper_table(results: Results) -> str:
+    """Return the seconds for a tree, by another way and by the exact method."""
+    rows = [
+        [_spelt(name), f"{other:.3g}", f"{ours:.3g}", f"**{other / ours:.1f}**"]
+        for name, (other, ours) in results.items()
+    ]
+    return _table(["Compared with", "Its seconds", "hornbeam's", "Ratio"], rows)
+
+
+def proposal_table(results: Results) -> str:
+    """Return the AUC for each number of buckets."""
+    rows = [[name, *(f"{auc:.4f}" for auc in scores)] for name, scores in results.items()]
+    return _table(["Buckets", "Global", "Local"], rows)
 
 
 def accuracy_table(results: Results) -> str:
@@ -53,8 +68,7 @@ def accuracy_table(results: Results) -> str:
 def memory_table(results: Results) -> str:
     """Return the peak megabytes."""
     rows = [
-        [name.replace(" x ", " \N{MULTIPLICATION SIGN} "), *(f"{mb:.0f}" for mb in peaks.values())]
-        for name, peaks in results.items()
+        [_spelt(name), *(f"{mb:.0f}" for mb in peaks.values())] for name, peaks in results.items()
     ]
     return _table(["Case", "hornbeam, MB", "XGBoost, MB"], rows)
 
@@ -92,9 +106,7 @@ def draw_chart(results: Results, path: Path) -> None:
         axes.bar_label(
             axes.bar(places, ratios, 0.21, label=family, color=colour), fmt="%.1f", size=8
         )
-    labels = [
-        name.replace(", ", "\n").replace(" x ", " \N{MULTIPLICATION SIGN} ") for name in shown
-    ]
+    labels = [_spelt(name).replace(", ", "\n") for name in shown]
     axes.set_xticks(range(len(shown)), labels, parse_math=False)
     axes.set_ylabel("Training time, hornbeam = 1 (lower is better)")
     axes.spines[["top", "right"]].set_visible(False)
@@ -107,6 +119,10 @@ def replace_section(page: Path, name: str, text: str) -> None:
     before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
     _, end, after = rest.partition(f"<!-- /{name} -->")
     page.write_text(f"{before}{start}{text}\n{end}{after}")
+
+
+def _spelt(name: str) -> str:
+    return name.replace(" x ", " \N{MULTIPLICATION SIGN} ")
 
 
 def _is_comparable(result: Results, library: str) -> bool:

@@ -7,12 +7,17 @@ from pathlib import Path
 
 import accuracy
 import memory
+import paper
 import report
 import speed
 
 ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = {
     "speed": (speed.cases, speed.race, report.speed_table),
+    "sparse": (speed.sparse_cases, speed.race, report.speed_table),
+    "methods": (speed.method_cases, speed.race, report.speed_table),
+    "paper": (paper.timing_cases, paper.time_trees, report.paper_table),
+    "proposals": (paper.proposal_cases, paper.score_proposals, report.proposal_table),
     "accuracy": (accuracy.cases, accuracy.compare, report.accuracy_table),
     "memory": (memory.cases, memory.measure, report.memory_table),
 }

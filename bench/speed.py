@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from inputs import Data, higgs_like, read_parquet
+from inputs import Data, higgs_like, read_parquet, sparse_rows
 from libraries import TRAINERS, Params
 
 _MOST_PASSES = 5
 # After the first pass, no new one starts once a case has taken this long.
-_SECONDS_PER_CASE = 60
+_SECONDS_PER_CASE = 30
 _LEAF_WISE = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 255}
 
 
@@ -41,19 +41,48 @@ def cases(files: list[Path]) -> Iterator[Case]:
         yield Case(path.stem, lambda path=path: read_parquet(path).split(0), 50)
 
 
+def method_cases(files: list[Path]) -> Iterator[Case]:
+    """Yield the cases of the exact and approximate methods."""
+    for method in ("exact", "approx"):
+        for name, load, rounds, depth in [
+            ("1M x 28", partial(higgs_like, 1_000_000, 28), 10, 8),
+            ("400k x 33", partial(higgs_like, 400_000, 33), 12, 7),
+            ("50k x 28", partial(higgs_like, 50_000, 28), 20, 6),
+            ("5k x 28", partial(higgs_like, 5000, 28), 100, 6),
+            ("values, 200k x 4,227", partial(sparse_rows, "values", 200_000, 4227, 30), 10, 6),
+            ("one-hot, 200k x 4,227", partial(sparse_rows, "one-hot", 200_000, 4227, 30), 10, 6),
+        ]:
+            params = {"tree_method": method, "max_depth": depth}
+            yield Case(f"{method}, {name}, depth {depth}, {rounds} rounds", load, rounds, params)
+
+
+def sparse_cases(files: list[Path]) -> Iterator[Case]:
+    """Yield the histogram method's cases on sparse matrices."""
+    for name, shape in [
+        ("values, 200k x 4,227", (200_000, 4227, 30)),
+        ("one-hot, 200k x 4,227", (200_000, 4227, 30)),
+        ("one-hot, 10k x 4,227", (10_000, 4227, 30)),
+        ("one-hot, 500k x 200", (500_000, 200, 12)),
+        ("words, 100k x 10,000", (100_000, 10_000, 60)),
+    ]:
+        yield Case(name, partial(sparse_rows, name.split(",")[0], *shape), 50)
+
+
 def race(case: Case, threads: int) -> dict[str, Any]:
     """Return each library's best seconds and its held-out loss. The libraries take turns."""
     train, test = case.load()
     params = {"eta": 0.1, "max_depth": 6, "nthread": threads} | case.params
     seconds: dict[str, float] = {}
     losses: dict[str, float] = {}
+    # Only these have XGBoost's other tree methods.
+    entrants = ["hornbeam", "hessboost", "XGBoost"] if "tree_method" in params else TRAINERS
     started = time.perf_counter()
     for _ in range(_MOST_PASSES):
-        for name, trainer in TRAINERS.items():
+        for name in entrants:
             # Lets the last library's idle threads stop spinning.
             time.sleep(0.05)
             start = time.perf_counter()
-            predict = trainer(train, params, case.rounds)
+            predict = TRAINERS[name](train, params, case.rounds)
             elapsed = time.perf_counter() - start
             seconds[name] = min(elapsed, seconds.get(name, elapsed))
             losses[name] = losses.get(name) or test.loss(predict(test.X))

@@ -34,8 +34,10 @@ std::unique_ptr<RawSource> make_sparse_view(size_t width, const Array<int64_t>& 
   const auto view_as = [&](auto value) -> std::unique_ptr<RawSource> {
     using Value = decltype(value);
     if (!Array<Value>::check_(values)) fail("Sparse values must be contiguous floats.");
-    const SparseRows<Value> rows{width, {starts.data(), static_cast<size_t>(starts.size())},
-                                 features.data(), static_cast<const Value*>(values.data())};
+    const SparseRows<Value> rows{width,
+                                 {starts.data(), static_cast<size_t>(starts.size())},
+                                 features.data(),
+                                 static_cast<const Value*>(values.data())};
     return std::make_unique<SparseView<Value>>(rows, absent_is_missing);
   };
   return values.itemsize() == sizeof(float) ? view_as(float{}) : view_as(double{});
@@ -73,8 +75,7 @@ void bind_data(py::module_& module) {
   py::class_<FeatureSource>(module, "FeatureSource")
       .def("check_values", [](const FeatureSource& source, int threads) {
         if (source.absent()) return;
-        run_without_gil(source.entries(), threads,
-                        [&](Team& team) { find_missing(team, source); });
+        run_without_gil(source.entries(), threads, [&](Team& team) { find_missing(team, source); });
       });
   const py::class_<RawSource, FeatureSource> raw_source(module, "RawSource");
   module.def("sparse_view", &make_sparse_view, "width"_a, "starts"_a.noconvert(),
@@ -85,10 +86,9 @@ void bind_data(py::module_& module) {
       .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "markers"_a,
            "offsets"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
   py::class_<BinnedMatrix, FeatureSource>(module, "BinnedMatrix")
-      .def_static(
-          "from_quantiles",
-          [](const RawSource& source, const std::optional<Doubles>& weights, size_t max_bin,
-             int threads) { return bin(threads, source, span_of(weights), max_bin); })
+      .def_static("from_quantiles",
+                  [](const RawSource& source, const std::optional<Doubles>& weights, size_t max_bin,
+                     int threads) { return bin(threads, source, span_of(weights), max_bin); })
       .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,
                                        int threads) { return bin(threads, source, reference); });
   module.def("widen_thresholds", py::vectorize(&widen_threshold));

@@ -61,7 +61,9 @@ std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
   const Random random = Random(static_cast<uint64_t>(params_.seed)).fork(round);
   // Scanning a feature's bins costs about as much as a thousand rows do. The exact method has no
   // bins, but visits every entry at every level.
-  const size_t work = params_.tree_method == "exact" ? 10 * matrix_.entries() : matrix_.entries() + 1000 * matrix_.features();
+  const size_t work = params_.tree_method == "exact"
+                          ? 10 * matrix_.entries()
+                          : matrix_.entries() + 1000 * matrix_.features();
   std::vector<Tree> trees;
   Team::run(threads_for(work, threads), [&](Team& team) {
     if (!finder_) finder_ = make_finder(team, matrix_, params_, objective_->has_constant_hessian());
@@ -73,8 +75,9 @@ std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
       }
       for (int64_t parallel = 0; parallel < params_.num_parallel_tree; ++parallel) {
         const Sampler sampler(params_, matrix_.features(), random.fork(trees.size()));
-        trees.push_back(grow_tree(
-            team, *finder_, {params_, gradients[output], sampler, label_scale_, matrix_.absent() == 0.0, margins_[output]}));
+        trees.push_back(grow_tree(team, *finder_,
+                                  {params_, gradients[output], sampler, label_scale_,
+                                   matrix_.absent() == 0.0, margins_[output]}));
         trees.back().output = output;
       }
     }

@@ -41,7 +41,8 @@ void BinnedMatrix::look_up(const BinnedFeature& feature, size_t first_row,
     for (const size_t offset : offsets) codes[offset] = absent;
   }
   if (found.rows.size() < 32 * offsets.size()) {
-    for (size_t i = 0; i < found.rows.size(); ++i) codes[found.rows[i] - first_row] = found.codes[i];
+    for (size_t i = 0; i < found.rows.size(); ++i)
+      codes[found.rows[i] - first_row] = found.codes[i];
     return;
   }
   for (const size_t offset : offsets) {

@@ -46,15 +46,14 @@ BlockSummariser<T, kWeighted>::BlockSummariser(size_t most_rows, size_t size)
       bucket_of_(most_rows) {}
 
 template <class T, bool kWeighted>
-Summary BlockSummariser<T, kWeighted>::summarise(Span<const T> values,
-                                                       const double* weights) {
+Summary BlockSummariser<T, kWeighted>::summarise(Span<const T> values, const double* weights) {
   return values.size() < kLeastRowsToDeal ? summarise_by_sorting(values, weights)
                                           : summarise_by_buckets(values, weights);
 }
 
 template <class T, bool kWeighted>
 Summary BlockSummariser<T, kWeighted>::summarise_by_sorting(Span<const T> values,
-                                                                  const double* weights) {
+                                                            const double* weights) {
   const size_t runs = sort(values, weights, [](size_t /*i*/) { return true; });
   const auto entry = [this](size_t run) { return sorted_entry(run); };
   return Summary::pruned_from(runs, entry, 0, size_);
@@ -62,7 +61,7 @@ Summary BlockSummariser<T, kWeighted>::summarise_by_sorting(Span<const T> values
 
 template <class T, bool kWeighted>
 Summary BlockSummariser<T, kWeighted>::summarise_by_buckets(Span<const T> values,
-                                                                  const double* weights) {
+                                                            const double* weights) {
   deal(values, weights);
   size_t runs = 0;
   if (mark_buckets_to_sort()) {

@@ -66,8 +66,15 @@ SortedColumn sort_column(const SparseColumns& table, const SparseColumn& column,
   }
 
   const bool has_absent = present + missing < table.table_rows;
-  SortedColumn result{column.feature, present, 0, missing, longest_run(values.slice(0, present)), column.start, 0,
-                      column.absent_is_missing, missing > 0 || (column.absent_is_missing && has_absent),
+  SortedColumn result{column.feature,
+                      present,
+                      0,
+                      missing,
+                      longest_run(values.slice(0, present)),
+                      column.start,
+                      0,
+                      column.absent_is_missing,
+                      missing > 0 || (column.absent_is_missing && has_absent),
                       is_continuous(values.slice(0, present))};
   if (present == 0) return result;
   const bool has_zeros = has_absent && !column.absent_is_missing;

@@ -89,7 +89,8 @@ void read_items(const DenseArray& array, const Tile<T>& tile) {
     const size_t rows = std::min(kStrip, tile.rows - i);
     for (size_t j = 0; j < tile.features.size(); ++j) {
       T* out = tile.values + j * tile.stride + i;
-      read_column<Item>(array, tile.first_row + i, rows, [](size_t k) { return k; }, tile.features[j], out);
+      read_column<Item>(
+          array, tile.first_row + i, rows, [](size_t k) { return k; }, tile.features[j], out);
       if constexpr (!std::is_integral_v<Item>) {
         check_finite(out, tile.first_row + i, rows, tile.features[j]);
       }

@@ -14,9 +14,7 @@ struct SparseColumn {
   size_t start;
   size_t size;
 
-  bool stands_for(double value) const {
-    return absent_is_missing ? std::isnan(value) : value == 0;
-  }
+  bool stands_for(double value) const { return absent_is_missing ? std::isnan(value) : value == 0; }
 };
 
 // Features ascend, and so do a column's rows. A feature that is absent throughout needs no column.

@@ -105,8 +105,8 @@ Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
   std::sort(used_features_.begin(), used_features_.end());
   used_features_.erase(std::unique(used_features_.begin(), used_features_.end()),
                        used_features_.end());
-  // A wide tile has few rows, so that it stays in cache. A narrow one's stride is a little more than
-  // its rows, so that a row's values fall in different cache sets.
+  // A wide tile has few rows, so that it stays in cache. A narrow one's stride is a little more
+  // than its rows, so that a row's values fall in different cache sets.
   const bool wide = used_features_.size() > 1024;
   tile_rows_ = wide ? 16 : 128;
   tile_stride_ = wide ? 16 : 144;

@@ -63,7 +63,7 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
 }
 
 void Finder::add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
-                                Span<double> margins) {
+                            Span<double> margins) {
   partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t /*thread*/) {
     double* block = &margins[run.first_row];
     const double value = values[i];

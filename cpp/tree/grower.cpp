@@ -127,7 +127,8 @@ class Grower {
     for (const size_t id : nodes) {
       Split& split = draft_[id].split;
       if (split.missing == Missing::kNoneInNode) {
-        split.missing = split.left.hessian >= split.right.hessian ? Missing::kLeft : Missing::kRight;
+        split.missing =
+            split.left.hessian >= split.right.hessian ? Missing::kLeft : Missing::kRight;
       }
       draft_[id].left = draft_.size();
       branches.push_back({id, draft_.size(), split});
@@ -199,7 +200,8 @@ class Grower {
     const double weight = baseline::leaf_weight(sums_of(totals[id].sum), penalty_);
     Node node;
     node.cover = round_to_24_bits(totals[id].sum.hessian);
-    node.value = node.weight = round_leaf(draft_[id].taken ? weight : eta * weight, task_.label_scale);
+    node.value = node.weight =
+        round_leaf(draft_[id].taken ? weight : eta * weight, task_.label_scale);
     if (!draft_[id].taken) return node;
 
     const Split& split = draft_[id].split;
@@ -210,7 +212,8 @@ class Grower {
     node.gain = round_to_24_bits(gain_of(left.sum, right.sum));
     node.default_left = split.missing == Missing::kLeft;
     if (split.missing == Missing::kNoneInData) {
-      node.default_left = task_.missing_follows_zero ? 0 < split.threshold : left.weight >= right.weight;
+      node.default_left =
+          task_.missing_follows_zero ? 0 < split.threshold : left.weight >= right.weight;
     }
     return node;
   }

@@ -21,7 +21,9 @@ def as_features(data: Data, missing: float | None) -> tuple[Features, dict[str, 
             raise ValueError(f"missing must be a number, but it is {missing!r}.")
         missing = int(missing) if isinstance(missing, numbers.Integral) else float(missing)
     if isinstance(data, str | os.PathLike):
-        return read_libsvm(Path(os.fspath(data).removesuffix("?format=libsvm")).expanduser(), missing)
+        return read_libsvm(
+            Path(os.fspath(data).removesuffix("?format=libsvm")).expanduser(), missing
+        )
     # NumPy would take a frame's columns by position.
     if hasattr(data, "columns"):
         raise ValueError(

@@ -189,7 +189,13 @@ class DMatrix:
 
     def _binned(self, schema: Schema, max_bin: int, threads: int) -> _native.BinnedMatrix:
         """Return the features in bins. The last result is kept for the next model to train."""
-        key = (max_bin, schema.width, repr(schema.missing), schema.offsets, schema.absent_is_missing)
+        key = (
+            max_bin,
+            schema.width,
+            repr(schema.missing),
+            schema.offsets,
+            schema.absent_is_missing,
+        )
         last = self._last_binned
         if last is None or last[0] != key:
             source = schema.view(self._features)

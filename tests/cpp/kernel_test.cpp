@@ -5,8 +5,8 @@
 #include "support.h"
 #include "tree/hist/add_rows.h"
 #include "tree/hist/cumulate.h"
-#include "tree/route.h"
 #include "tree/hist/scan.h"
+#include "tree/route.h"
 
 namespace hornbeam {
 namespace {

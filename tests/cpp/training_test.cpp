@@ -126,13 +126,15 @@ TEST_CASE("each method trains alike on sparse and dense rows") {
     const std::vector<double> expected =
         train(view_of(table.values, table.features), table, params, 300, 1);
     const SparseView<double> view(
-        {table.features, table.starts, table.indices.data(), table.stored.data()}, absent_is_missing);
+        {table.features, table.starts, table.indices.data(), table.stored.data()},
+        absent_is_missing);
     on_each_instruction_set([&] { CHECK((train(view, table, params, 300, 3) == expected)); });
   }
 }
 
 TEST_CASE("any LIBSVM text gives well-formed rows or an error") {
-  const std::vector<std::string> words{"1", " ", " 2:3", " 0:", "\n1", "\r", ":", "#", " qid:", "-"};
+  const std::vector<std::string> words{"1",  " ", " 2:3", " 0:",   "\n1",
+                                       "\r", ":", "#",    " qid:", "-"};
   Draw draw(2);
   size_t entries = 0;
   Team::run(1, [&](Team& team) {
@@ -167,7 +169,8 @@ TEST_CASE("a tree is the same without the memory to subtract histograms") {
     for (const size_t bytes : {0, 100'000, 100'000'000}) {
       HistFinder finder(matrix, params, bytes);
       const Sampler sampler(params, table.features, Random(0));
-      grow_tree(team, finder, {params, gradients, sampler, 1, false, margins.emplace_back(rows.size())});
+      grow_tree(team, finder,
+                {params, gradients, sampler, 1, false, margins.emplace_back(rows.size())});
     }
   });
   CHECK((margins[0] == margins[2]));

@@ -47,7 +47,9 @@ def test_no_method_depends_on_threads_instruction_sets_or_pauses(method):
     params, X, y = task("binary:logistic", 40_000, 9, missing=0.05)
     X[:, 4] = X[:, 4].round()
     params |= method | SAMPLING
-    results = {bytes(hb.train(params, hb.DMatrix(X, y), 2, xgb_model=fit(X, y, params, 1)).save_raw())}
+    results = {
+        bytes(hb.train(params, hb.DMatrix(X, y), 2, xgb_model=fit(X, y, params, 1)).save_raw())
+    }
     for name in _native.instruction_sets():
         _native.use_instruction_set(name)
         results |= {bytes(fit(X, y, params | {"nthread": n}, 3).save_raw()) for n in (1, 2, 7)}

@@ -106,7 +106,9 @@ def test_ordinary_float64_data_gives_a_file_that_xgboost_opens():
     X, y = rng.uniform(1, 2, (100_000, 1)), rng.normal(size=100_000)
     assert len(np.unique(X.astype(np.float32))) < len(X) - 500
     booster = fit(X, y, EXACT | {"max_depth": 30, "lambda": 0, "eta": 1}, 8)
-    assert in_xgboost(booster).inplace_predict(X) == pytest.approx(booster.inplace_predict(X), abs=1e-4)
+    assert in_xgboost(booster).inplace_predict(X) == pytest.approx(
+        booster.inplace_predict(X), abs=1e-4
+    )
 
 
 def test_binned_data_is_refused():

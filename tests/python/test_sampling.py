@@ -60,7 +60,9 @@ def test_colsample_bynode_draws_each_feature_equally(fit):
     "name", ["subsample", *(f"colsample_by{x}" for x in ["tree", "level", "node"])]
 )
 def test_the_seed_decides_the_draws(fit, name):
-    first, again, other = (fit(X, Y, {name: 0.5, "seed": seed}, 3).inplace_predict(X) for seed in (1, 1, 2))
+    first, again, other = (
+        fit(X, Y, {name: 0.5, "seed": seed}, 3).inplace_predict(X) for seed in (1, 1, 2)
+    )
     assert (first == again).all()
     assert (first != other).any()
 
@@ -68,4 +70,6 @@ def test_the_seed_decides_the_draws(fit, name):
 def test_parallel_trees_share_a_round(fit):
     booster = fit(X, Y, {"num_parallel_tree": 4}, 2)
     assert (booster.num_boosted_rounds(), len(booster.get_dump())) == (2, 8)
-    assert booster.inplace_predict(X) == pytest.approx(fit(X, Y, rounds=2).inplace_predict(X), abs=1e-5)
+    assert booster.inplace_predict(X) == pytest.approx(
+        fit(X, Y, rounds=2).inplace_predict(X), abs=1e-5
+    )

@@ -160,7 +160,9 @@ def test_quantile_matrices_of_either_kind_share_bins(missing):
         dtrain = hb.QuantileDMatrix(train(X[50:]), y[50:], missing=missing)
         booster = hb.train({}, dtrain, 5)
         expected = booster.inplace_predict(X)
-        assert (booster.predict(hb.QuantileDMatrix(test(X[:50]), ref=dtrain)) == expected[:50]).all()
+        assert (
+            booster.predict(hb.QuantileDMatrix(test(X[:50]), ref=dtrain)) == expected[:50]
+        ).all()
         assert (booster.predict(dtrain) == expected[50:]).all()
 
 

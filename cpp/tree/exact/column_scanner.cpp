@@ -7,8 +7,8 @@ size_t prefetch_entries = 48;
 
 }  // namespace
 
-void set_prefetch_distance(size_t entries) {
-  prefetch_entries = std::min(entries, SparseColumns::kSlack);
+size_t set_prefetch_distance(size_t entries) {
+  return std::exchange(prefetch_entries, std::min(entries, SparseColumns::kSlack));
 }
 
 // A hessian is below 2^53 / rows, so it fits in one word with a lane.
@@ -32,13 +32,15 @@ std::vector<ColumnScanner::Found> ColumnScanner::run(Team& team, const Inputs& i
     write_records<WideCell>(team, inputs, requests, nodes);
   }
 
-  const SweepJob job{blocks_, records_.data(), lane_bits_, nodes,
-                     inputs.fixed.convert(inputs.penalty), ties_go_high_, prefetch_entries};
+  const SweepJob job{
+      blocks_,       records_.data(), lane_bits_, nodes, inputs.fixed.convert(inputs.penalty),
+      ties_go_high_, prefetch_entries};
   states_.resize(std::max(states_.size(), team.size()));
   for (SweepState& state : states_) state.lanes.clear();
   const std::vector<size_t>& groups = blocks_.groups();
   team.for_each(groups.size() - 1, [&](size_t g, size_t thread) {
-    const Span<const SortedColumn> columns(&blocks_.columns()[groups[g]], groups[g + 1] - groups[g]);
+    const Span<const SortedColumn> columns(&blocks_.columns()[groups[g]],
+                                           groups[g + 1] - groups[g]);
     HORNBEAM_DISPATCH(sweep_columns)(job, columns, states_[thread]);
   });
 
@@ -54,7 +56,11 @@ std::vector<ColumnScanner::Found> ColumnScanner::run(Team& team, const Inputs& i
       return inputs.fixed.to_sum(static_cast<double>(sums.hessian),
                                  static_cast<double>(sums.gradient));
     };
-    found[i].split = {best.feature, 0, 0, best.missing, sum_of(best.left),
+    found[i].split = {best.feature,
+                      0,
+                      0,
+                      best.missing,
+                      sum_of(best.left),
                       sum_of(nodes[i + 1].total - best.left)};
   }
   return found;

@@ -6,8 +6,9 @@
 
 namespace hornbeam {
 
-// How many entries ahead a sweep fetches a row's record. For measuring what that gains.
-void set_prefetch_distance(size_t entries);
+// Sets how many entries ahead a sweep fetches a row's record, so that the gain can be measured.
+// Returns the distance that it replaces.
+size_t set_prefetch_distance(size_t entries);
 
 class ColumnScanner {
  public:

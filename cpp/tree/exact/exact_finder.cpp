@@ -46,7 +46,8 @@ void ExactFinder::apply_splits(Team& team, Span<const Branch> branches) {
   // Finding a value in a sparse row is slow, so a large node reads the split's column instead.
   std::vector<std::vector<bool>> sides(branches.size());
   team.for_each(source_.absent() ? branches.size() : 0, [&](size_t i, size_t /*thread*/) {
-    const size_t cost = scanner_.blocks().column_of(branches[i].split.feature).size() + source_.rows() / 16;
+    const size_t cost =
+        scanner_.blocks().column_of(branches[i].split.feature).size() + source_.rows() / 16;
     if (cost < 8 * partition().sampled_rows(branches[i].node)) {
       sides[i] = sides_from_column(branches[i].split);
     }
@@ -82,7 +83,8 @@ void ExactFinder::sides_from_source(const Split& split, RowPartition::Run run,
     const Span<const uint16_t> offsets =
         run.offsets.slice(first, std::min(values.size(), run.offsets.size() - first));
     source_.gather(split.feature, run.first_row, offsets, values.data());
-    for (size_t i = 0; i < offsets.size(); ++i) sides[offsets[i]] = goes_right(values[i], split) ? 1 : 0;
+    for (size_t i = 0; i < offsets.size(); ++i)
+      sides[offsets[i]] = goes_right(values[i], split) ? 1 : 0;
   }
 }
 

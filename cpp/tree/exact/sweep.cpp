@@ -104,7 +104,8 @@ class Sweeper {
       const double lambda = job_.penalty.lambda;
       if ((column.rising > 0 && clears_bar(sums, sums.sums[kRising], lambda)) ||
           (column.falling > 0 && clears_bar(sums, sums.sums[kFalling], lambda)) ||
-          column.missing > 0 || (column.has_missing && state_.best[lane].feature == column.feature)) {
+          column.missing > 0 ||
+          (column.has_missing && state_.best[lane].feature == column.feature)) {
         finish(lane);
       }
       clear(lane);
@@ -140,7 +141,8 @@ class Sweeper {
     if (!job_.penalty.is_plain()) {
       merit = std::max(kShort * merit * lane.span - lane.gradient * lane.gradient, 0.0);
     }
-    const double root = std::max(kShort * std::sqrt(merit) - 0x1p-20 * std::abs(lane.gradient), 0.0);
+    const double root =
+        std::max(kShort * std::sqrt(merit) - 0x1p-20 * std::abs(lane.gradient), 0.0);
     lane.bar = std::max(lane.bar, root * root);
   }
 
@@ -179,7 +181,8 @@ class Sweeper {
       add_in_ways(job_, rows_ + place, whole, step, state_.ways.data());
       for (size_t i = 0; i < lanes; ++i) {
         Wholes sum{};
-        for (size_t way = 0; way < kWays; ++way) sum += std::exchange(state_.ways[i * kWays + way], Wholes{});
+        for (size_t way = 0; way < kWays; ++way)
+          sum += std::exchange(state_.ways[i * kWays + way], Wholes{});
         const WholeSums added{static_cast<int64_t>(sum[0]), static_cast<int64_t>(sum[1])};
         Lane& lane = state_.lanes[i];
         lane.sums[kSide] = lane.sums[kSide] + added;
@@ -215,7 +218,9 @@ class Sweeper {
     }
     if (column_->longest_run < long_run) return examine_entries<kSide>(place, count, step);
     while (count > 0) {
-      const auto run_reaches = [&](size_t n) { return values_[place + (n - 1) * step] == values_[place]; };
+      const auto run_reaches = [&](size_t n) {
+        return values_[place + (n - 1) * step] == values_[place];
+      };
       size_t taken = std::min(count, long_run);
       if (taken < long_run || !run_reaches(taken)) {
         examine_entries<kSide>(place, taken, step);
@@ -240,14 +245,14 @@ class Sweeper {
     add_run<kSide>(place, count, step);
     for (size_t i = 0; i < lanes.size(); ++i) {
       const auto [sums, last] = state_.before_run[i];
-      if (last == lanes[i].last[kSide] || !clears_bar(lanes[i], sums, job_.penalty.lambda)) continue;
+      if (last == lanes[i].last[kSide] || !clears_bar(lanes[i], sums, job_.penalty.lambda))
+        continue;
       examine(kSide, i, sums, last, place);
     }
   }
 
   // The cut between a lane's last entry and its next, at `place`. `sums` are of those passed.
-  void examine(size_t side, size_t lane, WholeSums sums, uint32_t last,
-                                 size_t place) {
+  void examine(size_t side, size_t lane, WholeSums sums, uint32_t last, size_t place) {
     if (last == Lane::kNone && !(seeded_ && side == kFalling)) return;
     const double passed = last == Lane::kNone ? kNaN : values_[last];
     if (passed == values_[place]) return;

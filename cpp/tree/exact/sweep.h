@@ -56,7 +56,8 @@ struct SweepJob {
   Span<const SweptNode> nodes;  // By lane.
   Penalty<double> penalty;      // For whole numbers.
   // Ties go to the lowest feature, then to missing values on the right and the lowest cut, then to
-  // missing values on the left and the highest. With this, also to the highest where none is missing.
+  // missing values on the left and the highest. With this, also to the highest where none is
+  // missing.
   bool ties_go_high;
   size_t prefetch_entries;
 };

@@ -26,8 +26,9 @@ HORNBEAM_KERNEL(template <class Cell>
 
 // Adds each row's cell to the cells in its list, and returns the rows' total. `rows` is followed by
 // kPrefetchRows more valid indices.
-HORNBEAM_KERNEL(template <class Cell>
-                Cell add_sparse_rows(Span<const uint32_t> rows, const Gradient* gradients,
-                                     const SparseRowLists& lists, const FixedPoint& fixed, Cell* cells))
+HORNBEAM_KERNEL(template <class Cell> Cell add_sparse_rows(Span<const uint32_t> rows,
+                                                           const Gradient* gradients,
+                                                           const SparseRowLists& lists,
+                                                           const FixedPoint& fixed, Cell* cells))
 
 }  // namespace hornbeam

@@ -19,11 +19,12 @@ class ApproxFinder final : public HistFinder {
     if (weights_.empty() || !constant_hessians_) {
       weights_.resize(gradients.rows.size());
       const double scale = 0x1p30 / std::max<double>(gradients.largest.hessian, 0x1p-100);
-      team.for_each_block(weights_.size(), 8192, [&](size_t first, size_t count, size_t /*thread*/) {
-        for (size_t i = first; i < first + count; ++i) {
-          weights_[i] = static_cast<int32_t>(gradients.rows[i].hessian * scale);
-        }
-      });
+      team.for_each_block(weights_.size(), 8192,
+                          [&](size_t first, size_t count, size_t /*thread*/) {
+                            for (size_t i = first; i < first + count; ++i) {
+                              weights_[i] = static_cast<int32_t>(gradients.rows[i].hessian * scale);
+                            }
+                          });
       proposal_->propose(team, weights_);
     }
     HistFinder::start_tree(team, gradients, sampler);

@@ -91,7 +91,8 @@ void move_sparse_sums(Span<const PanelFeature> features, size_t flags, Cell* con
     Cell sum{};
     for (size_t cut = 0; cut < feature.absent_code; ++cut) set(cut, cells[cut] = sum += cells[cut]);
     sum = total;
-    for (size_t cut = stored; cut-- > feature.absent_code;) set(cut, cells[cut] = sum -= cells[cut]);
+    for (size_t cut = stored; cut-- > feature.absent_code;)
+      set(cut, cells[cut] = sum -= cells[cut]);
     const Cell missing = total - cells[stored - 1];
     for (size_t cut = stored; cut < feature.cuts(); ++cut) {
       set(cut, cells[feature.cuts() - 1 - cut] + missing);
@@ -143,9 +144,12 @@ void subtract(const Parent* parent, Span<const Sum> child, Sum* sibling) {
 template void cumulate(Span<const PanelFeature>, PackedCell*, PackedCell*, bool);
 template void cumulate(Span<const PanelFeature>, PackedCell*, WideCell*, bool);
 template void cumulate(Span<const PanelFeature>, WideCell*, WideCell*, bool);
-template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell, Span<PackedCell>, bool);
-template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell, Span<WideCell>, bool);
-template void cumulate_sparse(Span<const PanelFeature>, size_t, WideCell*, WideCell, Span<WideCell>, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell,
+                              Span<PackedCell>, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, PackedCell*, PackedCell,
+                              Span<WideCell>, bool);
+template void cumulate_sparse(Span<const PanelFeature>, size_t, WideCell*, WideCell, Span<WideCell>,
+                              bool);
 template void subtract(const PackedCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const PackedCell>, PackedCell*);
 template void subtract(const WideCell*, Span<const WideCell>, WideCell*);

@@ -15,7 +15,8 @@ HORNBEAM_KERNEL(template <class Cell, class Sum>
 
 // The same for a sparse panel, whose rows sum to `total`, and whose first features are `flags`.
 HORNBEAM_KERNEL(template <class Cell, class Sum>
-                void cumulate_sparse(Span<const PanelFeature> features, size_t flags, Cell* cells, Cell total, Span<Sum> sums, bool add))
+                void cumulate_sparse(Span<const PanelFeature> features, size_t flags, Cell* cells,
+                                     Cell total, Span<Sum> sums, bool add))
 
 // sibling = parent - child. `sibling` may be `parent`.
 HORNBEAM_KERNEL(template <class Parent, class Sum>

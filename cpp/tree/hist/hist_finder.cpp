@@ -69,8 +69,8 @@ std::vector<BestCut> HistFinder::scan_histograms(Team& team, Span<const SplitReq
     families.push_back(family_of_two(requests[i], both ? &requests[i + 1] : nullptr));
     if (both) ++i;
   }
-  const TreeInputs inputs{panels_, partition(), gradients().rows.data(), fixed_,
-                          fixed_.convert(penalty_), local_bins_};
+  const TreeInputs inputs{
+      panels_, partition(), gradients().rows.data(), fixed_, fixed_.convert(penalty_), local_bins_};
   // Each family of a batch may borrow a histogram.
   const size_t batch = 1 + kept_bytes_ / (panels_.cells() * sizeof(WideCell));
   for (size_t first = 0; first < families.size(); first += batch) {

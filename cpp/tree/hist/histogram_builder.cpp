@@ -94,7 +94,8 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
     if (pieces > 1 && !shared) shared = borrowed_.emplace_back(pool.take(family.packed));
     for (const Panel& panel : panels) {
       const size_t wanted = std::min(divide_up(sharers, families.size()), panel.columns);
-      const size_t parts = pieces > 1 || panel.lists ? 1 : std::max(divide_up(panel.columns, 16), wanted);
+      const size_t parts =
+          pieces > 1 || panel.lists ? 1 : std::max(divide_up(panel.columns, 16), wanted);
       for (size_t part = 0; part < parts; ++part) {
         const size_t first = panel.columns * part / parts;
         const size_t count = panel.columns * (part + 1) / parts - first;
@@ -123,7 +124,7 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
 
 template <class Cell, class Sum>
 bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch& scratch,
-Span<Sum> sums) {
+                             Span<Sum> sums) {
   Slice& slice = slices_[task.slice];
   const RowPanels& panels = inputs.panels;
   const Panel& panel = *slice.panel;
@@ -138,8 +139,8 @@ Span<Sum> sums) {
     const Cell total = add(rows, inputs.gradients, *panel.lists, inputs.fixed, cells);
     if (slice.tasks > 1) lock.lock();
     const auto kernel = HORNBEAM_DISPATCH(cumulate_sparse<Cell, Sum>);
-    kernel(features_of(panels, slice.first_column, slice.columns), panel.lists->flags, cells, total, sums,
-           slice.tasks_done > 0);
+    kernel(features_of(panels, slice.first_column, slice.columns), panel.lists->flags, cells, total,
+           sums, slice.tasks_done > 0);
     return ++slice.tasks_done == slice.tasks;
   }
   const RowBatch batch{

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "tree/hist/histogram_pool.h"
-#include "tree/row_partition.h"
 #include "tree/hist/scan.h"
+#include "tree/row_partition.h"
 
 namespace hornbeam {
 

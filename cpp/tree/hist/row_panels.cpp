@@ -50,8 +50,12 @@ void transpose_strip(const Code* strip, size_t rows, size_t width, Code* out) {
 }  // namespace
 
 PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feature) {
-  return {feature.index, static_cast<uint32_t>(feature.bins()), static_cast<uint32_t>(feature.codes()), 0,
-          static_cast<uint32_t>(feature.code_of(0)), static_cast<uint32_t>(matrix.absent_code(feature))};
+  return {feature.index,
+          static_cast<uint32_t>(feature.bins()),
+          static_cast<uint32_t>(feature.codes()),
+          0,
+          static_cast<uint32_t>(feature.code_of(0)),
+          static_cast<uint32_t>(matrix.absent_code(feature))};
 }
 
 void RowPanels::set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {

@@ -82,7 +82,8 @@ class RowPanels {
   static constexpr size_t kByteStride = 264;
 
  private:
-  void fill_lists(Team& team, const BinnedMatrix& matrix, const Panel& panel, SparseRowLists& lists) const;
+  void fill_lists(Team& team, const BinnedMatrix& matrix, const Panel& panel,
+                  SparseRowLists& lists) const;
   void assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask);
   template <class Code>
   void fill(Team& team, const BinnedMatrix& matrix);

@@ -68,12 +68,13 @@ class Scanner {
       for (unsigned hits = lane_bits(found >= bar); hits != 0; hits &= hits - 1) {
         const size_t lane = __builtin_ctz(hits);
         const size_t cell = first + Unzip<Wholes, 0>::source(lane) / 2;
-        const PanelFeature& feature = std::partition_point(features.begin(), features.end(), [&](const PanelFeature& other) {
-          return other.first_cell - base <= cell;
-        })[-1];
+        const PanelFeature& feature = std::partition_point(
+            features.begin(), features.end(),
+            [&](const PanelFeature& other) { return other.first_cell - base <= cell; })[-1];
         const bool earlier_tie =
             found[lane] == best.merit && feature.index == best.feature && cell < best_cell;
-        if (!earlier_tie && !outranks(found[lane], feature.index, best.merit, best.feature)) continue;
+        if (!earlier_tie && !outranks(found[lane], feature.index, best.merit, best.feature))
+          continue;
         const size_t start = feature.first_cell - base;
         const std::optional<BestCut> cut = sparse_cut(feature, &sums[start], cell - start);
         if (!cut) continue;
@@ -112,7 +113,8 @@ class Scanner {
     if (is_zero(total_ - through(feature.bins - 1))) missing = Missing::kNoneInNode;
     if (feature.codes == feature.bins) missing = Missing::kNoneInData;
     const auto left = convert_cell<WideCell>(cells[cut]);
-    return BestCut{0, feature.index, static_cast<uint32_t>(bin), missing, left, convert_cell<WideCell>(total_) - left};
+    return BestCut{0,       feature.index, static_cast<uint32_t>(bin),
+                   missing, left,          convert_cell<WideCell>(total_) - left};
   }
 
   static Sums<Wholes> spread(Sum cell) {
@@ -150,7 +152,8 @@ class Scanner {
 
   template <bool kExtra>
   Reals best_merits(const Sum* cells, const PanelFeature& feature, Sums<Wholes> extra) const {
-    if (feature.bins > rules_.local_bins) return best_proposed_merits<kExtra>(cells, feature, extra);
+    if (feature.bins > rules_.local_bins)
+      return best_proposed_merits<kExtra>(cells, feature, extra);
     Reals best{};
     for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
       best = max(merits<kExtra>(cells + bin, extra), best);
@@ -170,13 +173,15 @@ class Scanner {
   }
 
   LocalProposal<Real> proposal_for(const Sum* cells, const PanelFeature& feature) const {
-    return {feature, rules_.local_bins, [&](size_t bin) { return convert_cell<WideCell>(cells[bin])[0]; }};
+    return {feature, rules_.local_bins,
+            [&](size_t bin) { return convert_cell<WideCell>(cells[bin])[0]; }};
   }
 
   template <bool kExtra>
   Reals proposed_merits(const Sum* cells, const LocalProposal<Real>& proposal,
                         Sums<Wholes> extra) const {
-    const auto proposed = proposal.includes(to_reals(halves<0>(cells)), to_reals(halves<0>(cells + 1)));
+    const auto proposed =
+        proposal.includes(to_reals(halves<0>(cells)), to_reals(halves<0>(cells + 1)));
     return proposed ? merits<kExtra>(cells, extra) : Reals{};
   }
 
@@ -189,7 +194,8 @@ class Scanner {
     const Sums<Wholes> extras = spread(extra);
     best.bin = highest ? 0 : UINT32_MAX;
     for (uint32_t first = 0; first < bins && (highest || first < best.bin); first += kCuts) {
-      const Reals found = proposal ? proposed_merits<true>(cells + first, *proposal, extras) : merits<true>(cells + first, extras);
+      const Reals found = proposal ? proposed_merits<true>(cells + first, *proposal, extras)
+                                   : merits<true>(cells + first, extras);
       for (unsigned hits = lane_bits(found == static_cast<Real>(best.merit)); hits != 0;
            hits &= hits - 1) {
         const uint32_t bin = first + Unzip<Wholes, 0>::source(__builtin_ctz(hits)) / 2;
@@ -216,7 +222,8 @@ BestCut scan(Span<const PanelFeature> features, Span<const Sum> sums, const Scan
 }
 
 template <class Sum>
-BestCut scan_sparse(Span<const PanelFeature> features, Span<const Sum> sums, const ScanRules& rules) {
+BestCut scan_sparse(Span<const PanelFeature> features, Span<const Sum> sums,
+                    const ScanRules& rules) {
   const Sum total = sums[sums.size() - 1];
   return rules.penalty.is_plain() ? Scanner<Sum, true>(rules, total).scan_sparse(features, sums)
                                   : Scanner<Sum, false>(rules, total).scan_sparse(features, sums);

@@ -33,6 +33,7 @@ HORNBEAM_KERNEL(template <class Sum> BestCut scan(Span<const PanelFeature> featu
                                                   Span<const Sum> sums, const ScanRules& rules))
 // The same for a whole sparse panel.
 HORNBEAM_KERNEL(template <class Sum> BestCut scan_sparse(Span<const PanelFeature> features,
-                                                  Span<const Sum> sums, const ScanRules& rules))
+                                                         Span<const Sum> sums,
+                                                         const ScanRules& rules))
 
 }  // namespace hornbeam

@@ -35,11 +35,13 @@ void RowPanels::set_listed_features(Team& team, const BinnedMatrix& matrix,
       const size_t own_entries = matrix.feature(feature.index).entries;
       const size_t cells = lists.cells + feature.codes - 1;
       const bool long_rows = std::min(entries, entries_ahead) >= kShortRow * matrix.rows();
-      if (cells > 65536 || (cells > kCellsInL1 && long_rows) || entries + own_entries > UINT32_MAX) {
+      if (cells > 65536 || (cells > kCellsInL1 && long_rows) ||
+          entries + own_entries > UINT32_MAX) {
         break;
       }
       lists.cells = cells;
-      lists.flags += feature.codes == 2 && feature.absent_code == features_[first].absent_code ? 1 : 0;
+      lists.flags +=
+          feature.codes == 2 && feature.absent_code == features_[first].absent_code ? 1 : 0;
       entries += own_entries;
       entries_ahead -= own_entries;
       columns_.push_back({i, i + 1, feature.codes});

@@ -50,7 +50,8 @@ SparseColumns code_columns(Team& team, const BinnedMatrix& matrix,
       const SparseColumn& column = result.columns[j];
       std::copy(list.rows.begin(), list.rows.end(), result.rows_of(column).begin());
       for (size_t i = 0; i < column.size; ++i) {
-        result.values_of(column)[i] = list.codes[i] < feature.bins() ? list.codes[i] - origin : kNaN;
+        result.values_of(column)[i] =
+            list.codes[i] < feature.bins() ? list.codes[i] - origin : kNaN;
       }
     }
   });
