@@ -27,6 +27,7 @@ set(kernels
   cpp/objective/weigh.cpp
   cpp/tree/exact/sweep.cpp
   cpp/tree/hist/add_rows.cpp
+  cpp/tree/hist/category_search.cpp
   cpp/tree/hist/cumulate.cpp
   cpp/tree/hist/scan.cpp
   cpp/tree/route.cpp)

@@ -28,7 +28,7 @@ class Data:
     def take(self, rows: Any) -> "Data":
         """Return some of the rows."""
         weight = None if self.weight is None else self.weight[rows]
-        return Data(self.X[rows], self.y[rows], self.task, weight)
+        return Data(getattr(self.X, "iloc", self.X)[rows], self.y[rows], self.task, weight)
 
     def split(self, seed: int) -> tuple["Data", "Data"]:
         """Return a random four fifths to train on, and the rest."""
@@ -56,10 +56,12 @@ def _features_and_signal(rng: np.random.Generator, rows: int, features: int) -> 
     return X, (signal - signal.mean()) / signal.std()
 
 
-def higgs_like(rows: int, features: int, missing: float = 0) -> tuple[Data, Data]:
-    """Return a noisy binary task with so many training rows, and 100,000 held-out ones."""
+def higgs_like(
+    rows: int, features: int, missing: float = 0, held_out: int = 100_000
+) -> tuple[Data, Data]:
+    """Return a noisy binary task with so many training rows, and its held-out ones."""
     rng = np.random.default_rng(0)
-    X, signal = _features_and_signal(rng, rows + 100_000, features)
+    X, signal = _features_and_signal(rng, rows + held_out, features)
     data = Data(X, (rng.logistic(size=len(X)) < 2 * signal).astype(np.float32))
     if missing:
         X[rng.random(X.shape, dtype=np.float32) < missing] = np.nan
@@ -114,8 +116,8 @@ def awkward(kind: str, seed: int) -> tuple[Data, Data]:
     return data.take(slice(rows)), data.take(slice(rows, None))
 
 
-def read_parquet(path: Path) -> Data:
-    """Return a file's numeric columns, with its column ``target`` as the label.
+def read_parquet(path: Path, as_frame: bool = False) -> Data:
+    """Return a file's numeric columns, or a frame of them all, with its column ``target`` as the label.
 
     A ``sets.json`` beside it may give ``{name: {"task": ...}}``. Otherwise, labels that are whole
     numbers from 0 to under 20 are classes.
@@ -139,4 +141,6 @@ def read_parquet(path: Path) -> Data:
     if listed.get(path.stem, {"task": guess})["task"] in ("binary", "multiclass"):
         classes = int(y.max()) + 1
         task = BINARY if classes == 2 else {"objective": "multi:softprob", "num_class": classes}
+    if as_frame:
+        return Data(table.to_pandas().drop(columns=list(_NOT_FEATURES), errors="ignore"), y, task)
     return Data(np.column_stack(columns), y, task)

@@ -38,6 +38,22 @@ def speed_table(results: Results) -> str:
     return _table(["Case", "To fastest peer", "To XGBoost", "Loss gap", *libraries], rows)
 
 
+def form_table(results: Results) -> str:
+    """Return the seconds to a matrix and to a model, from each form of a table."""
+    rows = [
+        [
+            name,
+            f"**{times['xgboost model'] / times['hornbeam model']:.2f}**",
+            *(f"{seconds:.3g}" for seconds in times.values()),
+        ]
+        for name, times in results.items()
+    ]
+    return _table(
+        ["From", "To XGBoost", "hornbeam's matrix", "and model", "XGBoost's matrix", "and model"],
+        rows,
+    )
+
+
 def paper_table(results: Results) -> str:
     """Return the seconds for a tree, by another way and by the exact method."""
     rows = [

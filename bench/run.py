@@ -10,11 +10,14 @@ import memory
 import paper
 import report
 import speed
+import tables
 
 ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = {
     "speed": (speed.cases, speed.race, report.speed_table),
     "sparse": (speed.sparse_cases, speed.race, report.speed_table),
+    "frames": (tables.frame_cases, speed.race, report.speed_table),
+    "forms": (tables.form_cases, tables.time_form, report.form_table),
     "methods": (speed.method_cases, speed.race, report.speed_table),
     "paper": (paper.timing_cases, paper.time_trees, report.paper_table),
     "proposals": (paper.proposal_cases, paper.score_proposals, report.proposal_table),

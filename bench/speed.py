@@ -76,6 +76,8 @@ def race(case: Case, threads: int) -> dict[str, Any]:
     losses: dict[str, float] = {}
     # Only these have XGBoost's other tree methods.
     entrants = ["hornbeam", "hessboost", "XGBoost"] if "tree_method" in params else TRAINERS
+    if hasattr(train.X, "columns"):
+        entrants = ["hornbeam", "XGBoost", "LightGBM, quantised", "LightGBM"]
     started = time.perf_counter()
     for _ in range(_MOST_PASSES):
         for name in entrants:

@@ -1,8 +1,11 @@
+#include <numeric>
+
 #include "bindings/bindings.h"
 #include "data/binned_matrix.h"
 #include "data/dense_view.h"
 #include "data/libsvm.h"
 #include "data/sparse_view.h"
+#include "data/table_view.h"
 #include "data/threshold.h"
 
 namespace hornbeam {
@@ -15,14 +18,14 @@ StridedArray strides_of(const py::array& array) {
 }
 
 DenseView make_view(const py::array& values, const std::optional<py::array>& mask,
-                    std::vector<uint64_t> markers, std::vector<double> offsets) {
+                    std::vector<uint64_t> markers, std::vector<double> offsets, std::string name) {
   if (mask && (mask->shape(0) != values.shape(0) || mask->shape(1) != values.shape(1))) {
     fail("The mask and the data differ in shape.");
   }
   return DenseView({static_cast<size_t>(values.shape(0)), static_cast<size_t>(values.shape(1)),
                     values.dtype().kind(), static_cast<size_t>(values.itemsize()),
                     strides_of(values), mask ? strides_of(*mask) : StridedArray{},
-                    std::move(markers), std::move(offsets)});
+                    std::move(markers), std::move(offsets), std::move(name)});
 }
 
 template <class T>
@@ -59,6 +62,21 @@ py::tuple read_libsvm(const py::bytes& content, int64_t index_limit) {
                         to_array(table.labels), to_array(table.weights), to_array(table.queries));
 }
 
+// With shape (features, rows).
+Doubles array_of(const FeatureSource& source) {
+  Doubles values({source.features(), source.rows()});
+  const std::vector<uint32_t> features = all_features(source.features());
+  source.read(Tile<double>{0, source.rows(), features, values.mutable_data(), source.rows()});
+  return values;
+}
+
+// A record array of a sparse source's stored entries.
+Array<Entry> entries_of(const FeatureSource& source) {
+  std::vector<Entry> entries;
+  source.list_entries(0, source.rows(), FeatureSlots(all_features(source.features())), entries);
+  return to_array(entries);
+}
+
 template <class... Arguments>
 std::unique_ptr<BinnedMatrix> bin(int threads, const RawSource& source,
                                   const Arguments&... arguments) {
@@ -72,23 +90,38 @@ std::unique_ptr<BinnedMatrix> bin(int threads, const RawSource& source,
 }  // namespace
 
 void bind_data(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Entry, row, slot, value);
   py::class_<FeatureSource>(module, "FeatureSource")
-      .def("check_values", [](const FeatureSource& source, int threads) {
-        if (source.absent()) return;
-        run_without_gil(source.entries(), threads, [&](Team& team) { find_missing(team, source); });
-      });
-  const py::class_<RawSource, FeatureSource> raw_source(module, "RawSource");
+      .def_property_readonly("absent", &FeatureSource::absent)
+      .def("count_missing",
+           [](const FeatureSource& source, int threads) {
+             std::vector<size_t> counts;
+             run_without_gil(source.entries(), threads,
+                             [&](Team& team) { counts = count_missing(team, source); });
+             return std::accumulate(counts.begin(), counts.end(), size_t{0});
+           })
+      .def("to_array", &array_of)
+      .def("to_entries", &entries_of);
+  py::class_<RawSource, FeatureSource>(module, "RawSource")
+      .def("set_levels", &RawSource::set_levels);
+  py::class_<TableView, RawSource>(module, "TableView")
+      .def(py::init([](const py::tuple& columns) {
+             return TableView(columns.cast<std::vector<DenseView>>());
+           }),
+           py::keep_alive<1, 2>());
   module.def("sparse_view", &make_sparse_view, "width"_a, "starts"_a.noconvert(),
              "features"_a.noconvert(), "values"_a.noconvert(), "absent_is_missing"_a,
              py::keep_alive<0, 2>(), py::keep_alive<0, 3>(), py::keep_alive<0, 4>());
   module.def("parse_libsvm", &read_libsvm);
   py::class_<DenseView, RawSource>(module, "DenseView")
       .def(py::init(&make_view), "values"_a.noconvert(), "mask"_a.noconvert(), "markers"_a,
-           "offsets"_a, py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
+           "offsets"_a, "name"_a = "", py::keep_alive<1, 2>(), py::keep_alive<1, 3>());
   py::class_<BinnedMatrix, FeatureSource>(module, "BinnedMatrix")
       .def_static("from_quantiles",
                   [](const RawSource& source, const std::optional<Doubles>& weights, size_t max_bin,
                      int threads) { return bin(threads, source, span_of(weights), max_bin); })
+      .def("cuts",
+           [](const BinnedMatrix& matrix, size_t index) { return matrix.feature(index).cuts; })
       .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,
                                        int threads) { return bin(threads, source, reference); });
   module.def("widen_thresholds", py::vectorize(&widen_threshold));

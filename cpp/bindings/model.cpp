@@ -8,11 +8,15 @@ namespace {
 using namespace py::literals;
 using Nodes = py::array_t<Node, py::array::c_style>;
 
-void add_round(Forest& forest, const std::vector<std::pair<Nodes, size_t>>& trees) {
+using Codes = py::array_t<uint32_t, py::array::c_style>;
+
+void add_round(Forest& forest, const std::vector<std::tuple<Nodes, size_t, Codes>>& trees) {
   std::vector<Tree> round;
   round.reserve(trees.size());
-  for (const auto& [nodes, output] : trees) {
-    round.push_back({{nodes.data(), nodes.data() + nodes.size()}, output});
+  for (const auto& [nodes, output, codes] : trees) {
+    round.push_back({{nodes.data(), nodes.data() + nodes.size()},
+                     output,
+                     {codes.data(), codes.data() + codes.size()}});
   }
   forest.add_round(std::move(round));
 }
@@ -21,7 +25,8 @@ py::list trees_of(const Forest& forest) {
   py::list trees;
   for (const Tree& tree : forest.trees()) {
     const Nodes nodes(static_cast<py::ssize_t>(tree.nodes.size()), tree.nodes.data());
-    trees.append(py::make_tuple(nodes, tree.output));
+    const Codes codes(static_cast<py::ssize_t>(tree.categories.size()), tree.categories.data());
+    trees.append(py::make_tuple(nodes, tree.output, codes));
   }
   return trees;
 }
@@ -29,8 +34,10 @@ py::list trees_of(const Forest& forest) {
 }  // namespace
 
 void bind_model(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(Node, left, right, feature, default_left, value, weight, gain, cover);
+  PYBIND11_NUMPY_DTYPE(Node, left, right, feature, categories, default_left, value, weight, gain,
+                       cover);
   module.attr("NODE") = py::dtype::of<Node>();
+  module.attr("MAX_LEVELS") = kMaxLevels;
 
   py::class_<Forest>(module, "Forest")
       .def(py::init<size_t, std::vector<double>>())

@@ -9,12 +9,14 @@ namespace hornbeam {
 
 size_t FeatureBins::code_of(double value) const {
   if (std::isnan(value)) return bins();
+  if (levels > 0) return static_cast<size_t>(value);
   return std::upper_bound(cuts.begin(), cuts.end(), value) - cuts.begin();
 }
 
 double FeatureBins::least_value(size_t code) const {
-  if (code == 0) return std::numeric_limits<double>::lowest();
-  return code < bins() ? cuts[code - 1] : kNaN;
+  if (code >= bins()) return kNaN;
+  if (levels > 0) return static_cast<double>(code);
+  return code > 0 ? cuts[code - 1] : least;
 }
 
 double FeatureBins::threshold_after(size_t bin) const {
@@ -60,9 +62,8 @@ void BinnedMatrix::for_each_code(const BinnedFeature& feature, size_t first_row,
     for (size_t i = 0; i < found.rows.size(); ++i) visit(found.rows[i] - first_row, found.codes[i]);
     return;
   }
-  with_code_type([&](auto code) {
-    const auto* codes = this->full_codes<decltype(code)>(feature) + first_row;
-    for (size_t i = 0; i < rows; ++i) visit(i, codes[i]);
+  with_codes(feature, [&](const auto* codes) {
+    for (size_t i = 0; i < rows; ++i) visit(i, codes[first_row + i]);
   });
 }
 
@@ -92,7 +93,7 @@ void BinnedMatrix::list_entries(size_t first_row, size_t rows, const FeatureSlot
 
 bool BinnedMatrix::separates(size_t index, double threshold) const {
   const BinnedFeature& bins = feature(index);
-  return bins.entries == 0 || std::isinf(threshold) ||
+  return bins.entries == 0 || bins.levels > 0 || std::isinf(threshold) ||
          std::binary_search(bins.cuts.begin(), bins.cuts.end(), threshold);
 }
 

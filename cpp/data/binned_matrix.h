@@ -13,9 +13,13 @@ namespace hornbeam {
 // Codes 0 to bins() - 1 are bins of values. The code bins() means missing.
 struct FeatureBins {
   Cuts cuts;
+  double least = 0;     // Of the values that the cuts were chosen for.
+  uint32_t levels = 0;  // A categorical feature has a bin for each of these, and no cuts.
   bool has_missing = false;
 
-  size_t bins() const { return cuts.size() + 1; }
+  size_t bins() const { return levels > 0 ? levels : cuts.size() + 1; }
+  // Such a feature has four-byte codes, and no part in histograms.
+  bool has_many_levels() const { return levels > 0 && codes() > 256; }
   size_t codes() const { return bins() + (has_missing ? 1 : 0); }
   size_t code_of(double value) const;
   // NaN for the missing code.
@@ -29,7 +33,7 @@ struct FeatureBins {
 struct BinnedFeature : FeatureBins {
   uint32_t index = 0;
   bool listed = true;
-  size_t start = 0;  // Among the full columns' codes, or the listed ones'.
+  size_t start = 0;  // Among the bytes of the full columns, or the codes of the listed ones.
   size_t entries = 0;
 };
 
@@ -73,6 +77,12 @@ class BinnedMatrix final : public FeatureSource {
   const Code* column(size_t index) const {
     return full_codes<Code>(feature(index));
   }
+  // Calls visit(codes) with a full column's codes, whatever their type.
+  template <class Visitor>
+  void with_codes(const BinnedFeature& feature, const Visitor& visit) const {
+    if (feature.has_many_levels()) return visit(full_codes<uint32_t>(feature));
+    with_code_type([&](auto code) { visit(this->full_codes<decltype(code)>(feature)); });
+  }
 
   struct List {
     Span<const uint32_t> rows;
@@ -94,7 +104,7 @@ class BinnedMatrix final : public FeatureSource {
 
   template <class Code>
   Code* full_codes(const BinnedFeature& feature) const {
-    return reinterpret_cast<Code*>(codes_.data()) + feature.start;
+    return reinterpret_cast<Code*>(&codes_[feature.start]);
   }
   // Calls visit(row - first_row, code) for each stored code.
   template <class Visitor>

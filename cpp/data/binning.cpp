@@ -15,9 +15,28 @@ std::optional<SparseColumns> columns_if_sparse(Team& team, const RawSource& sour
 // faster there. The least share is 1/11, at which a full column is no larger than the entries.
 bool is_faster_in_full(const BinnedFeature& feature, size_t rows) {
   // A sparse panel numbers its cells with two bytes, and keeps a few for padding.
-  if (feature.codes() > 65000) return true;
+  if (feature.codes() > 65000 || feature.levels > 0) return true;
   const double bits = std::clamp(std::log2(static_cast<double>(feature.codes())), 1.0, 8.0);
   return 11 * static_cast<double>(feature.entries) >= bits * static_cast<double>(rows);
+}
+
+// Codes index histograms, so they must be in range even if the caller's array has changed.
+template <class T, class Code>
+void find_codes(const BinnedFeature& feature, const CutTable<T>& table, Span<const T> values,
+                Code* codes) {
+  const size_t count = values.size();
+  const auto last = static_cast<Code>(feature.codes() - 1);
+  if (feature.levels > 0) {
+    const auto highest = static_cast<T>(last);
+    for (size_t i = 0; i < count; ++i) {
+      const T value = values[i];
+      codes[i] =
+          static_cast<Code>(static_cast<int32_t>(value >= 0 && value < highest ? value : highest));
+    }
+  } else if constexpr (sizeof(Code) <= 2) {
+    HORNBEAM_DISPATCH(find_bins<T, Code>)(table, values, codes);
+    for (size_t i = 0; i < count; ++i) codes[i] = std::min(codes[i], last);
+  }
 }
 
 }  // namespace
@@ -30,8 +49,11 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, Span<const doubl
   std::optional<SparseColumns> columns = columns_if_sparse(team, source);
   declare(source, columns);
   const SketchDone cut = [&](size_t slot, const FeatureSketch& sketch) {
-    stored_[slot + 1].cuts = choose_cuts(sketch, max_bin);
-    stored_[slot + 1].has_missing = sketch.has_missing;
+    BinnedFeature& feature = stored_[slot + 1];
+    feature.has_missing = sketch.has_missing;
+    if (feature.levels > 0 || sketch.summary.entries().empty()) return;
+    feature.cuts = choose_cuts(sketch, max_bin);
+    feature.least = sketch.summary.entries().front().value;
   };
   if (columns) {
     sketch_columns(team, *columns, source.fits_float32(), weights, summary_size(max_bin), cut);
@@ -48,7 +70,7 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, const BinnedMatr
   }
   std::optional<SparseColumns> columns = columns_if_sparse(team, source);
   declare(source, columns);
-  const std::vector<bool> missing = columns ? std::vector<bool>() : find_missing(team, source);
+  const std::vector<size_t> missing = columns ? std::vector<size_t>() : count_missing(team, source);
   const auto column_has_missing = [&](const SparseColumn& column) {
     const Span<double> values = columns->values_of(column);
     return (column.absent_is_missing && column.size < rows_) ||
@@ -57,7 +79,8 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, const BinnedMatr
   for (size_t slot = 0; slot + 1 < stored_.size(); ++slot) {
     BinnedFeature& feature = stored_[slot + 1];
     feature.cuts = reference.feature(feature.index).cuts;
-    feature.has_missing = columns ? column_has_missing(columns->columns[slot]) : missing[slot];
+    feature.least = reference.feature(feature.index).least;
+    feature.has_missing = columns ? column_has_missing(columns->columns[slot]) : missing[slot] > 0;
   }
   encode(team, source, columns);
 }
@@ -73,6 +96,7 @@ void BinnedMatrix::declare(const RawSource& source, const std::optional<SparseCo
     feature.index = columns ? columns->columns[slot - 1].feature : slot - 1;
     feature.entries = columns ? columns->columns[slot - 1].size : rows_;
     feature.start = columns ? columns->columns[slot - 1].start : 0;
+    feature.levels = source.levels(feature.index);
     slots[feature.index] = slot;
   }
   slots_ = std::make_shared<const std::vector<uint32_t>>(std::move(slots));
@@ -83,7 +107,7 @@ void BinnedMatrix::encode(Team& team, const RawSource& source,
   for (size_t slot = 1; slot < stored_.size(); ++slot) {
     BinnedFeature& feature = stored_[slot];
     feature.listed = !is_faster_in_full(feature, rows_);
-    if (!feature.listed && feature.codes() > 256) code_bytes_ = 2;
+    if (!feature.listed && feature.codes() > 256 && feature.levels == 0) code_bytes_ = 2;
   }
   allocate_full_columns();
   if (columns) {
@@ -101,9 +125,9 @@ void BinnedMatrix::allocate_full_columns() {
     if (feature.listed) continue;
     feature.start = size;
     // An odd number of cache lines, so that the columns of a row do not compete for one cache set.
-    size += round_up(rows_, 64) | 64;
+    size += (round_up(rows_, 64) | 64) * (feature.has_many_levels() ? 4 : code_bytes_);
   }
-  codes_ = Buffer<uint8_t>(size * code_bytes_);
+  codes_ = Buffer<uint8_t>(size);
 }
 
 template <class T>
@@ -111,19 +135,14 @@ void BinnedMatrix::encode_tiles(Team& team, const FeatureSource& source) {
   std::vector<CutTable<T>> tables;
   tables.reserve(features());
   for (const BinnedFeature& feature : stored()) tables.emplace_back(feature.cuts);
-  with_code_type([&](auto code) {
-    using Code = decltype(code);
-    for_each_tile<T>(team, source, [&](const Tile<T>& tile) {
-      for (size_t j = 0; j < tile.features.size(); ++j) {
-        const BinnedFeature& bins = feature(tile.features[j]);
-        Code* out = this->full_codes<Code>(bins) + tile.first_row;
-        const auto kernel = HORNBEAM_DISPATCH(find_bins<T, Code>);
-        kernel(tables[bins.index], {tile.values + j * tile.stride, tile.rows}, out);
-        // Codes index histograms, so they must be in range even if the caller's array changed.
-        const auto last = static_cast<Code>(bins.codes() - 1);
-        for (size_t i = 0, rows = tile.rows; i < rows; ++i) out[i] = std::min(out[i], last);
-      }
-    });
+  for_each_tile<T>(team, source, [&](const Tile<T>& tile) {
+    for (size_t j = 0; j < tile.features.size(); ++j) {
+      const BinnedFeature& bins = feature(tile.features[j]);
+      const Span<const T> values(tile.values + j * tile.stride, tile.rows);
+      with_codes(bins, [&](auto* codes) {
+        find_codes(bins, tables[bins.index], values, codes + tile.first_row);
+      });
+    }
   });
 }
 
@@ -133,15 +152,18 @@ void BinnedMatrix::encode_lists(Team& team, SparseColumns& columns) {
     for (size_t slot = first; slot < first + count; ++slot) {
       const BinnedFeature& feature = stored()[slot];
       const SparseColumn& column = columns.columns[slot];
-      uint16_t* codes = &listed_codes_[column.start];
-      const auto kernel = HORNBEAM_DISPATCH(find_bins<double, uint16_t>);
-      kernel(CutTable<double>(feature.cuts), columns.values_of(column), codes);
-      if (feature.listed) continue;
-      with_code_type([&](auto code) {
-        using Code = decltype(code);
-        Code* full = this->full_codes<Code>(feature);
+      const CutTable<double> table(feature.cuts);
+      const Span<const double> values = columns.values_of(column);
+      if (feature.listed) {
+        find_codes(feature, table, values, &listed_codes_[column.start]);
+        continue;
+      }
+      with_codes(feature, [&](auto* full) {
+        using Code = std::decay_t<decltype(*full)>;
+        std::vector<Code> codes(column.size);
+        find_codes(feature, table, values, codes.data());
         std::fill_n(full, rows_, static_cast<Code>(absent_code(feature)));
-        for (const size_t row : columns.rows_of(column)) full[row] = static_cast<Code>(*codes++);
+        for (size_t i = 0; i < column.size; ++i) full[columns.rows_of(column)[i]] = codes[i];
       });
     }
   });

@@ -7,8 +7,8 @@ namespace {
 
 constexpr size_t kLeastRowsToDeal = 16384;
 
-// Buckets lie either side of the median, and widen as float32 numbers do: 1024 span the first half
-// of the interquartile range, the next 1024 twice that, and so on. The outermost take the rest.
+// Buckets lie either side of the median, and widen as float32 numbers do: 1024 span about half
+// the interquartile range, the next 1024 twice that, and so on. The outermost take the rest.
 constexpr int kBucketBits = 10;
 constexpr int kOctaves = 5;
 constexpr int32_t kBucketsASide = kOctaves << kBucketBits;
@@ -23,8 +23,10 @@ void assign_buckets(Span<const T> values, int32_t* buckets) {
   double spread = sample[sample.size() * 3 / 4] / 2 - sample[sample.size() / 4] / 2;
   if (spread == 0) spread = sample.back() / 16 - sample.front() / 16;
   const auto median = static_cast<T>(sample[sample.size() / 2]);
-  const auto scale = static_cast<T>(std::clamp<double>(
-      spread > 0 ? 1 / spread : 1, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+  // With a power of two, the same values fall in the same buckets whatever their type.
+  const auto scale = static_cast<T>(power_of_two_below(
+      std::clamp<double>(spread > 0 ? 1.4 / spread : 1, std::numeric_limits<T>::min(),
+                         std::numeric_limits<T>::max())));
 
   for (size_t i = 0; i < values.size(); ++i) {
     const auto offset = static_cast<float>((values[i] - median) * scale);

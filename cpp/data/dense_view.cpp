@@ -51,7 +51,11 @@ void read_column(const DenseArray& array, size_t first_row, size_t rows, Offsets
   const auto item = [=](size_t i) {
     return item_at<Item>(first + static_cast<ptrdiff_t>(offset_of(i)) * step);
   };
-  if (array.offsets.empty()) {
+  if (array.offsets.empty() && step == sizeof(Item)) {
+    for (size_t i = 0; i < rows; ++i) {
+      out[i] = static_cast<T>(item_at<Item>(first + offset_of(i) * sizeof(Item)));
+    }
+  } else if (array.offsets.empty()) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < rows; ++i) out[i] = static_cast<T>(item(i));
   } else {
@@ -71,14 +75,16 @@ void read_column(const DenseArray& array, size_t first_row, size_t rows, Offsets
 }
 
 template <class T>
-void check_finite(const T* values, size_t first_row, size_t rows, size_t feature) {
+void check_finite(const DenseArray& array, const T* values, size_t first_row, size_t rows,
+                  size_t feature) {
   const auto infinite = [](T value) { return std::abs(value) > std::numeric_limits<T>::max(); };
   int count = 0;
   for (size_t i = 0; i < rows; ++i) count += infinite(values[i]) ? 1 : 0;
   if (count == 0) return;
   const T* bad = std::find_if(values, values + rows, infinite);
   fail("Features must be finite or missing, but row ", first_row + (bad - values), " of column ",
-       feature, " is ", *bad, ". Replace it with a finite number or NaN.");
+       array.name.empty() ? std::to_string(feature) : array.name, " is ", *bad,
+       ". Replace it with a finite number or NaN.");
 }
 
 template <class Item, class T>
@@ -92,7 +98,7 @@ void read_items(const DenseArray& array, const Tile<T>& tile) {
       read_column<Item>(
           array, tile.first_row + i, rows, [](size_t k) { return k; }, tile.features[j], out);
       if constexpr (!std::is_integral_v<Item>) {
-        check_finite(out, tile.first_row + i, rows, tile.features[j]);
+        check_finite(array, out, tile.first_row + i, rows, tile.features[j]);
       }
     }
   }

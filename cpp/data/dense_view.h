@@ -1,6 +1,7 @@
 // A caller's two-dimensional array, of any number type and layout, read in place.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "data/feature_source.h"
@@ -31,6 +32,8 @@ struct DenseArray {
   // Optional: a whole number for each feature, subtracted before its values become float64. It
   // keeps integers past 2^53 apart.
   std::vector<double> offsets;
+  // What errors call the array's one column, if it is part of a table.
+  std::string name;
 };
 
 // Reading an infinite value throws.

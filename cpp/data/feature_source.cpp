@@ -9,14 +9,14 @@ namespace hornbeam {
 namespace {
 
 template <class T>
-std::vector<bool> find_missing_as(Team& team, const FeatureSource& source) {
-  std::vector<std::atomic<bool>> missing(source.features());
+std::vector<size_t> count_missing_as(Team& team, const FeatureSource& source) {
+  std::vector<std::atomic<size_t>> missing(source.features());
   for_each_tile<T>(team, source, [&](const Tile<T>& tile) {
     for (size_t j = 0; j < tile.features.size(); ++j) {
       const T* column = tile.values + j * tile.stride;
       int count = 0;
       for (size_t i = 0; i < tile.rows; ++i) count += std::isnan(column[i]) ? 1 : 0;
-      if (count > 0 && !missing[tile.features[j]]) missing[tile.features[j]] = true;
+      if (count > 0) missing[tile.features[j]] += count;
     }
   });
   return {missing.begin(), missing.end()};
@@ -112,9 +112,9 @@ template void for_each_tile(Team&, const FeatureSource&,
 template void for_each_tile(Team&, const FeatureSource&,
                             const std::function<void(const Tile<double>&)>&);
 
-std::vector<bool> find_missing(Team& team, const FeatureSource& source) {
-  return source.fits_float32() ? find_missing_as<float>(team, source)
-                               : find_missing_as<double>(team, source);
+std::vector<size_t> count_missing(Team& team, const FeatureSource& source) {
+  return source.fits_float32() ? count_missing_as<float>(team, source)
+                               : count_missing_as<double>(team, source);
 }
 
 }  // namespace hornbeam

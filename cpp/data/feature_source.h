@@ -69,6 +69,13 @@ class RawSource : public FeatureSource {
                       double* out) const = 0;
   // Of a dense source, each column leaves out its zeros or its missing values, whichever are more.
   virtual SparseColumns columns(Team& team) const;
+
+  // A categorical feature's values are the codes 0 to levels - 1. Any other has 0 levels.
+  void set_levels(std::vector<uint32_t> levels) { levels_ = std::move(levels); }
+  uint32_t levels(size_t feature) const { return feature < levels_.size() ? levels_[feature] : 0; }
+
+ private:
+  std::vector<uint32_t> levels_;
 };
 
 // 0, 1, ..., count - 1.
@@ -80,7 +87,7 @@ template <class T>
 void for_each_tile(Team& team, const FeatureSource& source,
                    const std::function<void(const Tile<T>&)>& visit);
 
-// Reads every value, and says which features have a missing one.
-std::vector<bool> find_missing(Team& team, const FeatureSource& source);
+// Reads every value of a dense source, and counts each feature's missing ones.
+std::vector<size_t> count_missing(Team& team, const FeatureSource& source);
 
 }  // namespace hornbeam

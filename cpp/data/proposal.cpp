@@ -13,8 +13,8 @@ Proposal::Proposal(const BinnedMatrix& fine, size_t max_bin) : fine_(fine), max_
   coarse_.listed_rows_ = fine.listed_rows_;
   coarse_.listed_codes_ = Buffer<uint16_t>(fine.listed_codes_.size());
   for (const BinnedFeature& feature : fine.stored()) {
-    const bool merged_into_a_byte = feature.bins() > max_bin && max_bin <= 256;
-    if (!feature.listed && feature.codes() > 256 && !merged_into_a_byte) coarse_.code_bytes_ = 2;
+    const bool needs_no_more = feature.levels > 0 || (feature.bins() > max_bin && max_bin <= 256);
+    if (!feature.listed && feature.codes() > 256 && !needs_no_more) coarse_.code_bytes_ = 2;
   }
   coarse_.allocate_full_columns();
 }
@@ -29,16 +29,14 @@ void Proposal::propose(Team& team, Span<const uint32_t> weights) {
     for (size_t slot = first; slot < first + count; ++slot) {
       const BinnedFeature& fine = features[slot];
       BinnedFeature& coarse = coarse_.stored_[slot + 1];
-      std::vector<uint16_t>& table = scratch[thread].codes;
-      if (fine.bins() <= max_bin_ && !is_first) continue;
-      table.resize(fine.bins() + 1);
-      if (fine.bins() <= max_bin_) {
-        std::iota(table.begin(), table.end(), 0);
-      } else {
+      if (fine.cuts.size() >= max_bin_) {
         weigh(fine, weights, total, scratch[thread].weights);
         merge_bins(fine, coarse, scratch[thread]);
+        const uint16_t* table = scratch[thread].codes.data();
+        recode(fine, coarse, [table](size_t code) { return table[code]; });
+      } else if (is_first) {
+        recode(fine, coarse, [](size_t code) { return code; });
       }
-      recode(fine, coarse, table.data());
     }
   });
 }
@@ -78,6 +76,7 @@ void Proposal::merge_bins(const BinnedFeature& fine, BinnedFeature& coarse,
       choose_bin_starts({Summary(std::move(entries)), fine.has_missing}, max_bin_);
 
   coarse.cuts.clear();
+  scratch.codes.resize(fine.bins() + 1);
   size_t begin = 0;
   for (size_t bin = 0; bin < starts.size(); ++bin) {
     const size_t end = bin + 1 < starts.size() ? static_cast<size_t>(starts[bin + 1]) : fine.bins();
@@ -88,21 +87,18 @@ void Proposal::merge_bins(const BinnedFeature& fine, BinnedFeature& coarse,
   scratch.codes.back() = static_cast<uint16_t>(coarse.bins());
 }
 
-void Proposal::recode(const BinnedFeature& fine, const BinnedFeature& coarse,
-                      const uint16_t* table) const {
+template <class Table>
+void Proposal::recode(const BinnedFeature& fine, const BinnedFeature& coarse, Table table) const {
   const auto look_up = [table](const auto* from, size_t count, auto* to) {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) to[i] = table[from[i]];
+    for (size_t i = 0; i < count; ++i) to[i] = table(from[i]);
   };
   if (fine.listed) {
     look_up(&fine_.listed_codes_[fine.start], fine.entries, &coarse_.listed_codes_[fine.start]);
     return;
   }
-  fine_.with_code_type([&](auto from) {
-    coarse_.with_code_type([&](auto to) {
-      look_up(fine_.full_codes<decltype(from)>(fine), fine_.rows(),
-              coarse_.full_codes<decltype(to)>(coarse));
-    });
+  fine_.with_codes(fine, [&](const auto* from) {
+    coarse_.with_codes(coarse, [&](auto* to) { look_up(from, fine_.rows(), to); });
   });
 }
 

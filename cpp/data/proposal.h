@@ -27,7 +27,8 @@ class Proposal {
   void weigh(const BinnedFeature& fine, Span<const uint32_t> weights, uint64_t total,
              std::vector<uint64_t>& sums) const;
   void merge_bins(const BinnedFeature& fine, BinnedFeature& coarse, Scratch& scratch) const;
-  void recode(const BinnedFeature& fine, const BinnedFeature& coarse, const uint16_t* table) const;
+  template <class Table>
+  void recode(const BinnedFeature& fine, const BinnedFeature& coarse, Table table) const;
 
   const BinnedMatrix& fine_;
   size_t max_bin_;

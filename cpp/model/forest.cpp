@@ -6,6 +6,25 @@
 #include "base/error.h"
 
 namespace hornbeam {
+namespace {
+
+void validate_categories(const Tree& tree, size_t index) {
+  size_t start = 0;
+  for (const Node& node : tree.nodes) {
+    bool valid = node.categories <= tree.categories.size() - start;
+    for (size_t i = start; valid && i < start + node.categories; ++i) {
+      valid = !node.is_leaf() && tree.categories[i] < kMaxLevels &&
+              (i == start || tree.categories[i - 1] < tree.categories[i]);
+    }
+    if (!valid)
+      fail("Node ", &node - tree.nodes.data(), " of tree ", index, " has invalid categories.");
+    start += node.categories;
+  }
+  if (start < tree.categories.size())
+    fail("Tree ", index, " has categories that belong to no node.");
+}
+
+}  // namespace
 
 Forest::Forest(size_t features, std::vector<double> base_margins)
     : features_(features), base_margins_(std::move(base_margins)) {
@@ -25,6 +44,7 @@ void Forest::validate(const Tree& tree, size_t index) const {
   if (tree.output >= outputs()) {
     fail("Tree ", index, " is for output ", tree.output, ", but the model has ", outputs(), ".");
   }
+  validate_categories(tree, index);
   // Each node must be reached exactly once, which rules out cycles.
   std::vector<bool> reached(tree.nodes.size());
   std::vector<int32_t> waiting{0};

@@ -12,6 +12,7 @@ struct Node {
   int32_t left = -1;  // Taken when x < value. -1 in a leaf.
   int32_t right = -1;
   uint32_t feature = 0;
+  uint32_t categories = 0;    // How many go right, if it splits on categories and not on `value`.
   bool default_left = false;  // Where a missing value goes.
   double value = 0;           // A split's threshold, or what a leaf adds to the margin.
   double weight = 0;          // The best value for the node's rows, before eta if it is a split.
@@ -21,9 +22,13 @@ struct Node {
   bool is_leaf() const { return left < 0; }
 };
 
+// Codes must be exact in float32.
+constexpr uint32_t kMaxLevels = uint32_t{1} << 24;
+
 struct Tree {
   std::vector<Node> nodes;  // The root first.
   size_t output = 0;
+  std::vector<uint32_t> categories{};  // Each node's codes in turn, ascending within a node.
 };
 
 // A row's margin for an output is the base margin plus a leaf of each of that output's trees.

@@ -51,6 +51,11 @@ const std::vector<ParamSpec>& param_specs() {
      "Whether `approx` proposes its cuts for each tree or for each node."},
     {{"max_bin"}, &Params::max_bin, "integer", Int{256}, "[2, 65536]",
      "The most bins for a feature's values, in `hist` and `approx`."},
+    {{"max_cat_to_onehot"}, &Params::max_cat_to_onehot, "integer", Int{4}, "[1, 2147483647]",
+     "A feature with fewer categories than this splits one of them from the rest. Others split "
+     "off a set."},
+    {{"max_cat_threshold"}, &Params::max_cat_threshold, "integer", Int{64}, "[2, 2147483647]",
+     "Such a set has fewer categories than this."},
     {{"num_parallel_tree"}, &Params::num_parallel_tree, "integer", Int{1}, "[1, 1000000]",
      "The trees grown for each output in a round. They share its gradients and divide `eta`."},
 
@@ -84,7 +89,7 @@ const std::vector<ParamSpec>& param_specs() {
     {{"validate_parameters"}, {}, "flag", true, "",
      "Changes nothing: parameters are always checked."},
     {{"enable_categorical"}, {}, "flag", true, "",
-     "Changes nothing: arrays hold numbers."},
+     "Changes nothing: categories always work."},
     {{"use_rmm"}, {}, "flag", false, "",
      "Changes nothing: it concerns GPU memory."},
   };

@@ -32,6 +32,8 @@ struct Params {
   std::string tree_method;
   std::string proposal;
   int64_t max_bin{};
+  int64_t max_cat_to_onehot{};
+  int64_t max_cat_threshold{};
   int64_t num_parallel_tree{};
   double subsample{};
   double colsample_bytree{};

@@ -66,16 +66,19 @@ class RowTile {
   std::vector<Entry> entries_;
 };
 
-template <class Step, class T>
-std::array<size_t, kAbreast> find_leaves(const Step* steps, size_t root, size_t depth,
-                                         const T* values) {
+template <bool kCategories, class Step, class T>
+std::array<size_t, kAbreast> find_leaves(const Step* steps, const CategorySets& sets, size_t root,
+                                         size_t depth, const T* values) {
   std::array<size_t, kAbreast> at;
   at.fill(root);
   for (size_t level = 1; level <= depth; ++level) {
 #pragma GCC unroll 8
     for (size_t k = 0; k < kAbreast; ++k) {
       const Step& step = steps[at[k]];
-      at[k] = step.left + ((values + k)[step.place] >= step.threshold ? 1U : 0U);
+      const T value = (values + k)[step.place];
+      unsigned right = value >= step.threshold ? 1 : 0;
+      if constexpr (kCategories) right |= sets.contains(at[k], value) ? 1 : 0;
+      at[k] = step.left + right;
     }
     // Most paths of a lopsided tree are far shorter than its longest.
     if (level % 4 != 0 || level < 8) continue;
@@ -121,6 +124,8 @@ void Predictor::add_tree(const Tree& tree) {
   const auto root = static_cast<uint32_t>(wide_steps_.size());
   std::vector<std::pair<int32_t, uint32_t>> order{{0, 0}};  // Nodes, with their depths.
   order.reserve(tree.nodes.size());
+  std::vector<const uint32_t*> categories{tree.categories.data()};
+  for (const Node& node : tree.nodes) categories.push_back(categories.back() + node.categories);
   for (uint32_t i = 0; i < order.size(); ++i) {
     const auto [id, depth] = order[i];
     const Node& node = tree.nodes[id];
@@ -130,15 +135,17 @@ void Predictor::add_tree(const Tree& tree) {
           std::lower_bound(used_features_.begin(), used_features_.end(), node.feature) -
           used_features_.begin();
       const size_t copy = node.default_left ? 0 : used_features_.size();
-      step = {node.value, static_cast<uint32_t>((copy + slot) * tile_stride_),
+      step = {node.categories > 0 ? kInfinity : node.value,
+              static_cast<uint32_t>((copy + slot) * tile_stride_),
               static_cast<uint32_t>(root + order.size())};
       order.insert(order.end(), {{node.left, depth + 1}, {node.right, depth + 1}});
     }
     wide_steps_.push_back(step);
     narrow_steps_.push_back({threshold_for<float>(step.threshold), step.place, step.left});
     leaf_values_.push_back(node.value);
+    sets_.add({categories[id], node.categories});
   }
-  trees_.push_back({root, order.back().second, tree.output});
+  trees_.push_back({root, order.back().second, tree.output, !tree.categories.empty()});
   steps_ += order.back().second + 1;
 }
 
@@ -177,7 +184,10 @@ void Predictor::walk_tile(const std::vector<Step<T>>& steps, const T* tile,
   for (const TreeWalk& tree : trees_) {
     double* out = margins[tree.output].data();
     for (size_t row = 0; row < margins.rows; row += kAbreast) {
-      const auto leaves = find_leaves(steps.data(), tree.root, tree.depth, tile + row);
+      const auto leaves =
+          tree.has_categories
+              ? find_leaves<true>(steps.data(), sets_, tree.root, tree.depth, tile + row)
+              : find_leaves<false>(steps.data(), sets_, tree.root, tree.depth, tile + row);
 #pragma GCC unroll 8
       for (size_t k = 0; k < kAbreast; ++k) {
         if (row + k < margins.rows) out[row + k] += leaf_values_[leaves[k]];

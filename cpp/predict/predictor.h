@@ -7,6 +7,7 @@
 
 #include "data/feature_source.h"
 #include "model/forest.h"
+#include "predict/category_sets.h"
 
 namespace hornbeam {
 
@@ -26,6 +27,7 @@ class Predictor {
   // which go left, and then as infinity, which go right. A step picks the copy that it needs:
   //   next = left + (tile[place + row] >= threshold)
   // A leaf's threshold is NaN and its `left` is itself, so rows that arrive early stay there.
+  // A step on categories has an infinite threshold, and also goes right for a value in its set.
   template <class T>
   struct Step {
     T threshold;
@@ -36,6 +38,7 @@ class Predictor {
     uint32_t root;
     uint32_t depth;
     size_t output;
+    bool has_categories;
   };
 
   void add_tree(const Tree& tree);
@@ -58,6 +61,7 @@ class Predictor {
   std::vector<Step<float>> narrow_steps_;
   std::vector<Step<double>> wide_steps_;
   std::vector<double> leaf_values_;
+  CategorySets sets_;  // One for each step.
 };
 
 }  // namespace hornbeam

@@ -27,6 +27,29 @@ To convert_cell(From cell) {
   }
 }
 
+// A cell's two sums, as integers.
+struct WholeSums {
+  int64_t hessian = 0;
+  int64_t gradient = 0;
+
+  template <class Cell>
+  static WholeSums of(Cell cell) {
+    const auto wide = convert_cell<WideCell>(cell);
+    return {static_cast<int64_t>(wide[0]), static_cast<int64_t>(wide[1])};
+  }
+  WideCell to_cell() const {
+    return WideCell{static_cast<double>(hessian), static_cast<double>(gradient)};
+  }
+
+  WholeSums operator+(WholeSums other) const {
+    return {hessian + other.hessian, gradient + other.gradient};
+  }
+  WholeSums operator-(WholeSums other) const {
+    return {hessian - other.hessian, gradient - other.gradient};
+  }
+  bool is_zero() const { return hessian == 0 && gradient == 0; }
+};
+
 // Rounds a row's derivatives to a cell. Adding 1.5 * 2^p to a number with p bits of fraction
 // rounds it to a whole number, which its low bits then hold.
 template <class Cell>

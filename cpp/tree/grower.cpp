@@ -125,11 +125,12 @@ class Grower {
     std::vector<Branch> branches;
     std::vector<SplitRequest> requests;
     for (const size_t id : nodes) {
-      Split& split = draft_[id].split;
+      Split split = draft_[id].split;
       if (split.missing == Missing::kNoneInNode) {
         split.missing =
             split.left.hessian >= split.right.hessian ? Missing::kLeft : Missing::kRight;
       }
+      draft_[id].split.missing = split.missing;
       draft_[id].left = draft_.size();
       branches.push_back({id, draft_.size(), split});
       const size_t depth = draft_[id].depth + 1;
@@ -173,6 +174,7 @@ class Grower {
 
     // Each draft node's place in the tree, or that of the leaf above it.
     std::vector<size_t> places(draft_.size());
+    std::vector<size_t> order{0};
     Tree tree{{node_of(0, totals)}};
     for (const size_t id : taken_) {
       if (!draft_[id].taken) continue;
@@ -180,8 +182,15 @@ class Grower {
       tree.nodes[places[id]].right = static_cast<int32_t>(tree.nodes.size() + 1);
       for (const size_t child : {draft_[id].left, draft_[id].left + 1}) {
         places[child] = tree.nodes.size();
+        order.push_back(child);
         tree.nodes.push_back(node_of(child, totals));
       }
+    }
+    for (const size_t id : order) {
+      std::vector<uint32_t>& codes = draft_[id].split.categories;
+      std::sort(codes.begin(), codes.end());
+      if (draft_[id].taken)
+        tree.categories.insert(tree.categories.end(), codes.begin(), codes.end());
     }
     for (size_t id = 0; id < draft_.size(); ++id) {
       const size_t left = draft_[id].left;
@@ -209,11 +218,13 @@ class Grower {
     const NodeTotals& right = totals[draft_[id].left + 1];
     node.feature = split.feature;
     node.value = split.threshold;
+    node.categories = static_cast<uint32_t>(split.categories.size());
     node.gain = round_to_24_bits(gain_of(left.sum, right.sum));
     node.default_left = split.missing == Missing::kLeft;
     if (split.missing == Missing::kNoneInData) {
-      node.default_left =
-          task_.missing_follows_zero ? 0 < split.threshold : left.weight >= right.weight;
+      node.default_left = task_.missing_follows_zero && node.categories == 0
+                              ? 0 < split.threshold
+                              : left.weight >= right.weight;
     }
     return node;
   }

@@ -17,7 +17,9 @@ std::unique_ptr<Finder> make_finder(Team& team, const FeatureSource& source, con
   const auto& matrix = dynamic_cast<const BinnedMatrix&>(source);
   const size_t kept_bytes = std::max(size_t{256} << 20, matrix.entries());
   const auto max_bin = static_cast<size_t>(params.max_bin);
-  const auto has_more_bins = [&](const BinnedFeature& feature) { return feature.bins() > max_bin; };
+  const auto has_more_bins = [&](const BinnedFeature& feature) {
+    return feature.cuts.size() >= max_bin;
+  };
   if (params.tree_method != "approx" ||
       std::none_of(matrix.stored().begin(), matrix.stored().end(), has_more_bins)) {
     return std::make_unique<HistFinder>(matrix, params, kept_bytes);

@@ -46,6 +46,16 @@ class RowPartition {
   // Writes the indices of a node's sampled rows, from the `first`-th of them, to fill `out`.
   void list_sampled_rows(size_t node, size_t first, Span<uint32_t> out) const;
 
+  // Calls visit(row) for each of a node's sampled rows, in order.
+  template <class Visitor>
+  void for_each_sampled_row(size_t node, const Visitor visit) const {
+    for (size_t i = nodes_[node].first_segment; i < nodes_[node].end_segment; ++i) {
+      const Run run = run_of(segments_[i]);
+      if (!run.sampled) continue;
+      for (const size_t offset : run.offsets) visit(run.first_row + offset);
+    }
+  }
+
   // Calls visit(i, run, thread) for each run of each nodes[i], in parallel.
   template <class Visitor>
   void for_each_run(Team& team, Span<const size_t> nodes, const Visitor& visit) {

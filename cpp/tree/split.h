@@ -21,6 +21,8 @@ struct Split {
   Missing missing = Missing::kNoneInData;
   GradientSum left;
   GradientSum right;
+  // In place of the threshold, for a categorical feature: the codes that go right.
+  std::vector<uint32_t> categories{};
 };
 
 // Of two cuts with one merit, that on the lower feature wins. A merit of 0 means no cut.

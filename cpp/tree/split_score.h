@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/simd.h"
+#include "tree/cell.h"
 #include "tree/penalty.h"
 
 HORNBEAM_BEGIN_KERNELS
@@ -53,6 +54,15 @@ inline V split_merit(Sums<V> left, Sums<V> right, const Penalty<Real>& penalty) 
     merit = leaf_score(left, penalty) + leaf_score(right, penalty);
   }
   return min(left.hessian, right.hessian) >= penalty.min_hessian ? merit : V{};
+}
+
+// One split's merit, to the same bits as a scan of cells in this precision gives.
+template <class Real>
+inline double merit_in(WholeSums left, WholeSums right, const Penalty<double>& wide) {
+  const Penalty<Real> penalty = wide.as<Real>();
+  const Sums<Real> a{static_cast<Real>(left.hessian), static_cast<Real>(left.gradient)};
+  const Sums<Real> b{static_cast<Real>(right.hessian), static_cast<Real>(right.gradient)};
+  return wide.is_plain() ? split_merit<true>(a, b, penalty) : split_merit<false>(a, b, penalty);
 }
 
 // A gain within rounding error of the scores counts as 0, so the least gain has no units.

@@ -6,8 +6,9 @@ from hornbeam import _openmp  # noqa: F401  Must come first: it loads the extens
 from hornbeam import core
 from hornbeam.booster import Booster
 from hornbeam.core import XGBoostError
-from hornbeam.dmatrix import DMatrix, QuantileDMatrix
+from hornbeam.dmatrix import DMatrix
 from hornbeam.plotting import plot_importance
+from hornbeam.quantile_dmatrix import QuantileDMatrix
 from hornbeam.training import train
 
 __version__ = "0.1.0"

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hornbeam._table import NUMBER, Column
+
 Floats = NDArray[np.float64]
 
 # Products of labels, weights and row counts must stay within float64.
@@ -37,6 +39,16 @@ class DenseFeatures:
         """Return features that later changes to the user's array do not reach."""
         mask = None if self.mask is None else self.mask.copy(order="K")
         return DenseFeatures(self.values.copy(order="K"), mask, self.missing)
+
+    def take(self, rows: NDArray[np.intp]) -> "DenseFeatures":
+        """Return some of the rows."""
+        mask = None if self.mask is None else self.mask[rows]
+        return DenseFeatures(self.values[rows], mask, self.missing)
+
+    def column(self, index: int) -> Column:
+        """Return one feature, in place."""
+        mask = None if self.mask is None else self.mask[:, index]
+        return Column(NUMBER, self.values[:, index], mask)
 
 
 def from_array(data: ArrayLike, missing: float | None) -> DenseFeatures:
@@ -93,13 +105,28 @@ def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
 
 def as_queries(qid: ArrayLike, rows: int) -> NDArray[np.intp]:
     """Return the number of each row's query. Queries are numbered in order of first appearance."""
-    ids = np.asarray(qid)
+    ids = np.asarray(np.ma.array(qid).tolist() if np.ma.is_masked(qid) else qid)
     if ids.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"qid has shape {ids.shape}, but the data has {rows} rows.")
     ids = ids.reshape(rows)
-    _refuse("qid", ids, (ids != ids) | (ids == np.array(None)), "present")
+    _refuse(
+        "qid",
+        ids,
+        np.vectorize(is_missing, [bool])(ids) if ids.dtype.kind == "O" else ids != ids,
+        "present",
+    )
     _, first_rows, ranks = np.unique(ids, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first_rows))[ranks]
+    return np.asarray(np.argsort(np.argsort(first_rows))[ranks])
+
+
+def is_missing(item: Any) -> bool:
+    """Return whether an object is None, NaN, NaT or pandas's NA."""
+    return (
+        item is None
+        or type(item).__name__ == "NAType"
+        or (item != item) is np.True_
+        or (item != item) is True
+    )
 
 
 def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
@@ -110,7 +137,7 @@ def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.b
         values = np.asarray(given)
         mask = np.ma.getmask(given) if isinstance(given, np.ma.MaskedArray) else np.ma.nomask
         if values.dtype.kind == "O":
-            mask = mask | np.equal(values, np.array(None))
+            mask = mask | np.vectorize(is_missing, [bool])(values)
             # Whole numbers stay integers, which float64 might merge.
             values = np.array(np.where(mask, 0, values).tolist())
         if values.dtype.kind == "O":

@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from hornbeam import _native
+from hornbeam._kinds import KINDS, Kind
 from hornbeam._model import Model
-from hornbeam._params import Settings, check_count, check_param, check_params
-from hornbeam._schema import Schema, check_names
-from hornbeam._tree_columns import Encoding, Nodes, all_nodes, checksum, from_columns, to_columns
+from hornbeam._params import Settings, check_choice, check_count, check_param, check_params
+from hornbeam._schema import Schema, check_names, check_types
+from hornbeam._stored_categories import kinds_from_xgboost, recode, to_cats
+from hornbeam._tree_columns import Encoding, Tree, all_nodes, checksum, from_columns, to_columns
 
 FORMAT_VERSION = 1
 _XGBOOST_VERSION = [3, 4, 1]
 # The most characters in a base score from XGBoost, which has 9 digits. Ours has 17.
 _SHORT_SCORE = 18
 _ATTRIBUTE = "hornbeam"
+_FLAGS = ("xgboost_rules", "open_width", "from_table")
 # XGBoost refuses a booster that it does not know, where it would otherwise predict wrongly.
 _FLOAT64_BOOSTER = "hornbeam_float64"
 
@@ -34,8 +37,8 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
         "base_margins": forest.base_margins,
         "missing": None if math.isnan(schema.missing) else schema.missing,
         "offsets": schema.offsets,
-        "absent_is_missing": schema.absent_is_missing,
-        "open_width": schema.open_width,
+        "kinds": _stored_kinds(schema),
+        **{flag: getattr(schema, flag) for flag in _FLAGS},
         "encoding": dataclasses.asdict(encoding),
         "checksum": _checksum(model, trees),
     }
@@ -49,21 +52,17 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
     learner = {
         "attributes": model.attributes | {_ATTRIBUTE: json.dumps(ours)},
         "feature_names": list(schema.names or []),
-        "feature_types": [],
+        "feature_types": list(schema.types or []),
         "gradient_booster": {
             "model": {
-                "cats": {
-                    "enc": [],
-                    "feature_segments": np.empty(0, np.int32),
-                    "sorted_idx": np.empty(0, np.int32),
-                },
+                "cats": to_cats(schema),
                 "gbtree_model_param": {
                     "num_parallel_tree": str(settings["num_parallel_tree"]),
                     "num_trees": str(len(trees)),
                 },
                 "iteration_indptr": forest.round_starts,
-                "tree_info": [output for _, output in trees],
-                "trees": to_columns(trees, schema.width, encoding),
+                "tree_info": [output for _, output, _ in trees],
+                "trees": to_columns(recode(trees, schema, to_file=True), schema.width, encoding),
             },
             "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
         },
@@ -99,9 +98,15 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
         raise ValueError("it has several targets, which are not supported")
 
     settings = _read_settings(learner)
-    schema = _read_schema(learner, ours)
+    trees = _read_trees(booster["model"], encoding)
+    schema = _read_schema(learner, ours, trees)
     forest = _native.Forest(schema.width, _read_base_margins(shape["base_score"], ours, settings))
-    _add_trees(forest, booster["model"], encoding, settings["num_parallel_tree"])
+    _add_trees(
+        forest,
+        recode(trees, schema, to_file=False),
+        booster["model"],
+        settings["num_parallel_tree"],
+    )
     model = Model(forest, schema, attributes)
     # XGBoost keeps our attribute, whatever it does to the model, but shortens the base score.
     as_we_wrote_it = ours and len(shape["base_score"].split(",")[0]) > _SHORT_SCORE
@@ -113,11 +118,25 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     return model, settings.given
 
 
-def _checksum(model: Model, trees: list[tuple[Nodes, int]]) -> int:
+def _checksum(model: Model, trees: list[Tree]) -> int:
     schema = model.schema
     marker = [] if math.isnan(schema.missing) else [schema.missing]
-    constants = [*model.forest.base_margins, *marker, *schema.offsets, schema.absent_is_missing]
-    return checksum(constants, trees)
+    constants = [*model.forest.base_margins, *marker, *schema.offsets, schema.xgboost_rules]
+    return checksum(constants, json.dumps(_stored_kinds(schema)), trees)
+
+
+def _stored_kinds(schema: Schema) -> list[Any]:
+    return [[index, kind.name, kind.levels, kind.is_open] for index, kind in schema.kinds.items()]
+
+
+def _read_kinds(stored: Any, width: int) -> dict[int, Kind]:
+    kinds = {}
+    for index, name, levels, is_open in stored:
+        types = set(map(type, levels))
+        if index not in range(width) or not (types <= {str} or types <= {int, float}):
+            raise ValueError(f"the kind of its feature {index!r} is not valid")
+        kinds[int(index)] = Kind(check_choice("kind", name, KINDS), tuple(levels), bool(is_open))
+    return kinds
 
 
 def _read_settings(learner: Any) -> Settings:
@@ -132,7 +151,7 @@ def _read_settings(learner: Any) -> Settings:
     return Settings(check_params(params))
 
 
-def _read_schema(learner: Any, ours: Any) -> Schema:
+def _read_schema(learner: Any, ours: Any, trees: list[Tree]) -> Schema:
     width = check_count("num_feature", learner["learner_model_param"]["num_feature"])
     offsets = tuple(map(float, ours.get("offsets", [])))
     if len(offsets) not in (0, width) or not np.isfinite(offsets).all():
@@ -140,8 +159,18 @@ def _read_schema(learner: Any, ours: Any) -> Schema:
     missing = math.nan if ours.get("missing") is None else ours["missing"]
     names = check_names(learner.get("feature_names") or None, width)
     marker = missing if isinstance(missing, int) else float(missing)
-    flags = (ours["absent_is_missing"], ours["open_width"]) if ours else (True, False)
-    return Schema(width, names, marker, offsets, *map(bool, flags))
+    types = check_types(learner.get("feature_types") or None, width)
+    if ours:
+        kinds, flags = _read_kinds(ours["kinds"], width), [bool(ours[flag]) for flag in _FLAGS]
+    else:
+        cats = learner["gradient_booster"]["model"].get("cats")
+        kinds, flags = (
+            kinds_from_xgboost(cats, types, trees),
+            [True, False, bool(cats and cats["enc"])],
+        )
+    if max(kinds, default=0) >= max(width, 1):
+        raise ValueError(f"it has categories for feature {max(kinds)}, but only {width} features")
+    return Schema(width, names, marker, offsets, kinds, types, *flags)
 
 
 def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:
@@ -155,16 +184,19 @@ def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:
     return exact if unchanged else stated
 
 
-def _add_trees(forest: _native.Forest, stored: Any, encoding: Encoding, parallel: int) -> None:
+def _read_trees(stored: Any, encoding: Encoding) -> list[Tree]:
     nodes = from_columns(stored["trees"], encoding)
     outputs = [check_count("tree_info", output) for output in stored["tree_info"]]
     if not len(nodes) == len(outputs) == int(stored["gbtree_model_param"]["num_trees"]):
         raise ValueError("trees, tree_info and num_trees disagree on the number of trees")
+    return [(tree, output, codes) for (tree, codes), output in zip(nodes, outputs, strict=True)]
+
+
+def _add_trees(forest: _native.Forest, trees: list[Tree], stored: Any, parallel: int) -> None:
     starts = list(
-        stored.get("iteration_indptr", range(0, len(nodes) + 1, forest.outputs * parallel))
+        stored.get("iteration_indptr", range(0, len(trees) + 1, forest.outputs * parallel))
     )
-    if starts[0] != 0 or starts[-1] != len(nodes) or starts != sorted(starts):
-        raise ValueError(f"iteration_indptr does not divide its {len(nodes)} trees into rounds")
-    trees = list(zip(nodes, outputs, strict=True))
+    if starts[0] != 0 or starts[-1] != len(trees) or starts != sorted(starts):
+        raise ValueError(f"iteration_indptr does not divide its {len(trees)} trees into rounds")
     for start, end in itertools.pairwise(starts):
         forest.add_round(trees[start:end])

@@ -13,7 +13,8 @@ from hornbeam import _native
 from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice
 from hornbeam._schema import Schema, check_names
-from hornbeam._tree_columns import Nodes, fits_float32
+from hornbeam._table import Level
+from hornbeam._tree_columns import Tree, fits_float32
 
 
 class _Node(NamedTuple):
@@ -27,13 +28,20 @@ class _Node(NamedTuple):
     no: int
     missing: int
     stats: dict[str, str]
+    categories: list[Level]  # Those for which the answer is yes, in place of `value`.
+
+    def test(self) -> str:
+        """Return a split's question."""
+        if self.categories:
+            return _printable(f"{self.name}:{{{','.join(map(str, self.categories))}}}")
+        return f"{_printable(str(self.name))}<{self.value}"
 
 
 def dump(forest: _native.Forest, schema: Schema, with_stats: bool, dump_format: str) -> list[str]:
     """Return the text of each tree."""
     writers = {"text": _as_text, "json": _as_json, "dot": _as_dot}
     writer = writers[check_choice("dump_format", dump_format, writers)]
-    return ["".join(writer(_walk(nodes, schema, with_stats))) for nodes, _ in forest.trees()]
+    return ["".join(writer(_walk(tree, schema, with_stats))) for tree in forest.trees()]
 
 
 def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
@@ -52,15 +60,17 @@ def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
     return dataclasses.replace(schema, names=check_names(names, schema.width))
 
 
-def _walk(nodes: Nodes, schema: Schema, with_stats: bool) -> Iterator[_Node]:
+def _walk(tree: Tree, schema: Schema, with_stats: bool) -> Iterator[_Node]:
     """Yield the nodes, each before its subtrees. A tree may be too deep for recursion."""
+    nodes, _, codes = tree
+    ends = np.cumsum(nodes["categories"]).tolist()
     rows, narrow = nodes.tolist(), fits_float32(nodes).tolist()
     waiting = [(0, 0)]
     while waiting:
         index, depth = waiting.pop()
-        left, right, feature, default_left, value, _, gain, cover = rows[index]
+        left, right, feature, count, default_left, value, _, gain, cover = rows[index]
         is_split = left >= 0
-        if is_split and schema.offsets and schema.offsets[feature] and math.isfinite(value):
+        if is_split and schema.offset(feature) and math.isfinite(value):
             text = str(math.ceil(value) + int(schema.offsets[feature]))
         else:
             text = f"{float(np.float32(value)) + 0.0:.9g}" if narrow[index] else repr(value)
@@ -70,10 +80,14 @@ def _walk(nodes: Nodes, schema: Schema, with_stats: bool) -> Iterator[_Node]:
             depth,
             schema.name(feature) if is_split else None,
             text,
-            left,
-            right,
+            right if count else left,
+            left if count else right,
             left if default_left else right,
             {key: f"{number:.9g}" for key, number in stats.items()} if with_stats else {},
+            [
+                schema.kind(feature).levels[code]
+                for code in codes[ends[index] - count : ends[index]]
+            ],
         )
         if is_split:
             waiting += [(right, depth + 1), (left, depth + 1)]
@@ -88,8 +102,7 @@ def _as_text(nodes: Iterator[_Node]) -> Iterator[str]:
     for node in nodes:
         body = f"leaf={node.value}"
         if node.name is not None:
-            test = f"{_printable(node.name)}<{node.value}"
-            body = f"[{test}] yes={node.yes},no={node.no},missing={node.missing}"
+            body = f"[{node.test()}] yes={node.yes},no={node.no},missing={node.missing}"
         stats = "".join(f",{key}={text}" for key, text in node.stats.items())
         yield "\t" * node.depth + f"{node.id}:{body}{stats}\n"
 
@@ -106,7 +119,11 @@ def _as_json(nodes: Iterator[_Node]) -> Iterator[str]:
             yield f'"leaf": {node.value}{stats}}}'
         else:
             # JSON has no infinity, but every parser takes this for it.
-            condition = node.value.replace("inf", "1e999")
+            condition = (
+                json.dumps(node.categories)
+                if node.categories
+                else node.value.replace("inf", "1e999")
+            )
             yield (
                 f'"depth": {depth}, "split": {json.dumps(node.name)}, '
                 f'"split_condition": {condition}, "yes": {node.yes}, "no": {node.no}, '
@@ -121,7 +138,7 @@ def _as_dot(nodes: Iterator[_Node]) -> Iterator[str]:
     for node in nodes:
         label = f"leaf={node.value}"
         if node.name is not None:
-            label = f"{_printable(node.name).translate(escapes)}<{node.value}"
+            label = node.test().translate(escapes)
         label += "".join(f"\\n{key}={text}" for key, text in node.stats.items())
         yield f'\n    {node.id} [ label="{label}" ]\n'
         for answer, child in [("yes", node.yes), ("no", node.no)] if node.name is not None else []:

@@ -27,7 +27,7 @@ _ADVICE = {
     "silent": "Use 'verbosity'.",
     "num_leaves": "Did you mean 'max_leaves'?",
     **dict.fromkeys(
-        ["monotone_constraints", "interaction_constraints", "max_cat_to_onehot", "updater"],
+        ["monotone_constraints", "interaction_constraints", "updater"],
         "It is one of XGBoost's that hornbeam does not have.",
     ),
 }

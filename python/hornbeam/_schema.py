@@ -1,19 +1,23 @@
 """What the training data's columns mean. Every later input is read through the same schema."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hornbeam import _native
-from hornbeam._inputs import Features
+from hornbeam._arrays import DenseFeatures, Floats
+from hornbeam._inputs import Features, has_open_width
+from hornbeam._kinds import EMPTY, Kind, declare
+from hornbeam._numbers import may_merge, offset_for_integers, offset_for_times
+from hornbeam._params import check_choice, suggest
 from hornbeam._sparse import SparseFeatures
+from hornbeam._table import CATEGORY, NUMBER, Column, Table, check_distinct
 
-_EXACT_INTEGERS = 2**53
+Names = tuple[str, ...] | None
+
+_FEATURE_TYPES = ("q", "float", "int", "i", "c")
 
 
 @dataclass(frozen=True)
@@ -25,30 +29,61 @@ class Schema:
     missing : number
         The marker for a missing value, beside NaN.
     offsets : tuple of float
-        Empty, or a whole number to subtract from each column, so that float64 keeps its integers
+        Empty, or a whole number to subtract from each column, so that float64 keeps its values
         apart.
-    absent_is_missing : bool
-        XGBoost's rule for the entries that a sparse matrix does not store. Ours is that they are 0.
+    kinds : dict
+        The kind of each feature that is not plain numbers, by index.
+    types : tuple of str, optional
+        XGBoost's name for each feature's type.
+    xgboost_rules : bool
+        Whether the model is XGBoost's, to which an absent sparse entry is missing, and a number in
+        an array is a category's code.
     open_width : bool
         Whether the training data did not state its width, so that further columns were all 0.
+    from_table : bool
+        Whether the training data was a table, and not an array.
     """
 
     width: int
-    names: tuple[str, ...] | None = None
+    names: Names = None
     missing: float = math.nan
     offsets: tuple[float, ...] = ()
-    absent_is_missing: bool = False
+    kinds: Mapping[int, Kind] = field(default_factory=dict)
+    types: Names = None
+    xgboost_rules: bool = False
     open_width: bool = False
+    from_table: bool = False
 
     @classmethod
-    def learn(cls, features: Features, names: tuple[str, ...] | None) -> "Schema":
+    def learn(
+        cls, features: Features, names: Names, types: Names, weights: Floats | None
+    ) -> "Schema":
         """Return the schema of training data."""
         missing = math.nan if features.missing is None else features.missing
         width = len(names) if names else features.shape[1]
-        offsets = _learn_offsets(features, missing, width)
-        return cls(width, names, missing, offsets, open_width=has_open_width(features))
+        bare = cls(width, names, missing, types=types, open_width=has_open_width(features))
+        kinds, offsets = {}, {}
+        for index, column in _columns_to_learn(features, types):
+            name = bare.label(index)
+            column = declare(name, column, types[index]) if types else column
+            kind = Kind.learn(name, column, missing, weights)
+            if kind.name != NUMBER:
+                kinds[index] = kind
+            if kind.name == NUMBER and may_merge(column.values) is not None:
+                present = column.values if column.mask is None else column.values[~column.mask]
+                offsets[index] = offset_for_integers(name, present, missing)
+            elif kind.name not in (NUMBER, CATEGORY, EMPTY):
+                offsets[index] = offset_for_times(name, column.values)
+        every = range(width if any(offsets.values()) else 0)
+        return replace(
+            bare,
+            offsets=tuple(offsets.get(index, 0.0) for index in every),
+            kinds=kinds,
+            types=types or default_types(features),
+            from_table=isinstance(features, Table),
+        )
 
-    def check(self, width: int, names: tuple[str, ...] | None, open_width: bool = False) -> None:
+    def check(self, width: int, names: Names, open_width: bool = False) -> None:
         """Raise ValueError unless columns of this width, and these names if any, are ours."""
         adapts = open_width and not names and (width < self.width or self.open_width)
         if width != self.width and not adapts:
@@ -62,150 +97,151 @@ class Schema:
                 f"but was {self.names[at]!r}. Give the columns in the training order."
             )
 
-    def continued_by(self, newer: "Schema") -> "Schema":
-        """Return the schema for training further on data whose own schema is ``newer``."""
-        self.check(newer.width, newer.names, newer.open_width and newer.width < self.width)
-        for column, offset in enumerate(newer.offsets):
-            if offset and not (self.offsets and self.offsets[column]):
+    def align(self, features: Features, names: Names, validate: bool = True) -> Features:
+        """Return the features in our order. A table's are found by name; the others must fit."""
+        if isinstance(features, Table) and names and self.names:
+            columns = dict(zip(names, features.columns, strict=True))
+            absent = [name for name in self.names if name not in columns]
+            if not absent:
+                return replace(features, columns=tuple(map(columns.__getitem__, self.names)))
+            if validate:
+                others = [name for name in names if name not in self.names]
                 raise ValueError(
-                    f"Column {column} has integers past 2**53 that this model cannot tell apart. "
+                    f"The data lacks the column {absent[0]!r}, which the model was trained on "
+                    f"({len(absent)} missing in all). {suggest(absent[0], others, listing=False)}"
+                )
+        width = len(names) if names else features.shape[1]
+        self.check(width, names if validate else None, has_open_width(features))
+        return features.resized(self.width) if isinstance(features, SparseFeatures) else features
+
+    def continued_by(self, features: Features, names: Names) -> "Schema":
+        """Return the schema for training further on these features."""
+        if has_open_width(features) and features.shape[1] > self.width:
+            self.check(features.shape[1], None)
+        for index, column in _columns_to_learn(self.align(features, names), None):
+            name, kind = self.label(index), self.kind(index)
+            if kind.name == EMPTY and not column.is_empty():
+                raise ValueError(
+                    f"Column {name} was empty when this model was first trained, so it has no "
+                    "type. Train a new model."
+                )
+            if (
+                kind.name == NUMBER == column.kind
+                and not self.offset(index)
+                and may_merge(column.values) is not None
+                and offset_for_integers(name, column.values, self.missing)
+            ):
+                raise ValueError(
+                    f"Column {name} has integers past 2**53 that this model cannot tell apart. "
                     "Train a new model on them."
                 )
-        if math.isnan(newer.missing) or newer.missing == self.missing:
+        return self.with_marker(features.missing)
+
+    def with_marker(self, missing: float | None) -> "Schema":
+        """Return the schema with another missing marker, if one is given."""
+        if missing is None or math.isnan(missing) or missing == self.missing:
             return self
-        return replace(self, missing=newer.missing)
+        return replace(self, missing=missing)
 
-    def view(self, features: Features) -> _native.RawSource:
-        """Return the features as the core reads them. Their own marker overrides ours."""
-        self.check(features.shape[1], None, has_open_width(features))
-        missing = self.missing if features.missing is None else features.missing
-        if isinstance(features, SparseFeatures):
-            return self._sparse_view(features.resized(self.width), missing)
-        markers = _markers_in(features.values.dtype, missing)
-        bits = markers.view(f"u{markers.itemsize}").tolist()
-        return _native.DenseView(features.values, features.mask, bits, list(self.offsets))
+    def with_types(self, types: Iterable[str] | None) -> "Schema":
+        """Return the schema with other names for its types. No feature's kind may change."""
+        checked = check_types(types, self.width)
+        for index, (old, new) in enumerate(zip_longest(self.types or (), checked or ())):
+            if (old == "c") != (new == "c"):
+                raise ValueError(
+                    f"Column {self.label(index)} is already encoded, so whether it is categorical "
+                    "cannot change. Give feature_types with the data."
+                )
+        return replace(self, types=checked)
 
-    def _sparse_view(self, matrix: SparseFeatures, missing: float) -> _native.RawSource:
-        absent_is_missing = self.absent_is_missing or missing == 0
-        if self.offsets and not absent_is_missing:
-            matrix = matrix.with_zeros_stored(np.flatnonzero(self.offsets))
-        stored = matrix.values
-        if self.offsets:
-            values = _minus(stored, np.array(self.offsets)[matrix.features])
-        else:
-            values = np.require(stored, np.result_type(stored.dtype, np.float32), ["C", "A"])
-        for marker in _markers_in(stored.dtype, missing):
-            if (marked := stored == marker).any():
-                values = np.where(marked, values.dtype.type(math.nan), values)
-        if stored.dtype.kind == "f" and (infinite := np.isinf(values)).any():
-            at = infinite.argmax()
-            raise ValueError(
-                f"Features must be finite or missing, but row {matrix.rows_of(at)} of column "
-                f"{matrix.features[at]} is {values[at]}. Replace it with a finite number or NaN."
-            )
-        return _native.sparse_view(
-            self.width, matrix.starts, matrix.features, values, absent_is_missing
+    def reading(self) -> object:
+        """Return a key that is equal for two schemas if they give the core the same numbers."""
+        return (
+            self.width,
+            self.names,
+            repr(self.missing),
+            self.offsets,
+            self.kinds,
+            self.xgboost_rules,
         )
+
+    def kind(self, feature: int) -> Kind:
+        """Return a feature's kind."""
+        return self.kinds.get(feature, _PLAIN)
+
+    def offset(self, feature: int) -> float:
+        """Return a feature's offset."""
+        return self.offsets[feature] if self.offsets else 0.0
+
+    def categorical(self) -> list[int]:
+        """Return the features that are categorical."""
+        return [index for index, kind in self.kinds.items() if kind.name == CATEGORY]
 
     def name(self, feature: int) -> str:
         """Return a feature's name, or ``f0``, ``f1`` and so on without one."""
         return self.names[feature] if self.names else f"f{feature}"
 
+    def label(self, feature: int) -> str:
+        """Return what a message calls a column."""
+        return repr(self.names[feature]) if self.names else str(feature)
 
-def has_open_width(features: Features) -> bool:
-    """Return whether the features may be followed by empty ones."""
-    return isinstance(features, SparseFeatures) and features.open_width
+
+_PLAIN = Kind()
 
 
-def check_names(names: Iterable[str] | None, width: int) -> tuple[str, ...] | None:
+def check_names(names: Iterable[str] | None, width: int) -> Names:
     """Return one distinct name for each of ``width`` features, or None."""
     if names is None:
         return None
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise ValueError(f"feature_names must be a list of strings, not {names!r}.")
-    given = list(names)
-    if len(given) != width:
-        raise ValueError(f"There are {len(given)} feature_names, but {width} features.")
+    given = _one_for_each("feature_names", names, width)
     for name in given:
         if not isinstance(name, str):
             raise ValueError(f"feature_names must be strings, but one is {name!r}.")
-    name, uses = Counter(given).most_common(1)[0]
-    if uses > 1:
-        raise ValueError(f"feature_names must be unique, but {name!r} occurs {uses} times.")
-    return tuple(map(str, given))
+    return check_distinct(map(str, given), " Change the feature_names.")
 
 
-def _markers_in(dtype: np.dtype[Any], missing: float) -> NDArray[Any]:
-    """Return the values that the marker may have become in an array of ``dtype``."""
-    if dtype.kind != "f":
-        limits = np.iinfo(dtype)
-        fits = limits.min <= missing <= limits.max and missing == int(missing)
-        return np.array([int(missing)] if fits else [], dtype)
-    if math.isnan(missing):
-        return np.empty(0, dtype)
-    spellings = [missing]
-    with np.errstate(over="ignore"):
-        # Either the data or the marker may have passed through float32. The neighbours of a whole
-        # number, though, are values in their own right.
-        if abs(missing) > _EXACT_INTEGERS or missing % 1:
-            narrow = np.float32(missing)
-            spellings.append(float(str(narrow)) if float(narrow) == missing else float(narrow))
-        markers = np.unique(np.array(spellings, dtype))
-    kept = (np.isinf(markers) == math.isinf(missing)) & ((markers == 0) == (missing == 0))
-    return np.asarray(markers[kept])
+def check_types(types: Iterable[str] | None, width: int) -> Names:
+    """Return one of XGBoost's type names for each of ``width`` features, or None."""
+    if types is None:
+        return None
+    given = (
+        [types] * width if isinstance(types, str) else _one_for_each("feature_types", types, width)
+    )
+    return tuple(str(check_choice("feature_types", word, _FEATURE_TYPES)) for word in given)
 
 
-def _learn_offsets(features: Features, missing: float, width: int) -> tuple[float, ...]:
-    values = features.values
-    if values.dtype.kind == "f" or values.itemsize < 8 or values.size == 0:
-        return ()
-    if max(-int(values.min()), int(values.max())) <= _EXACT_INTEGERS:
-        return ()
-    markers = _markers_in(values.dtype, missing)
-    offsets = np.zeros(width)
-    large = (values > _EXACT_INTEGERS) | (values < -float(_EXACT_INTEGERS - 1))
-    for column, present in _columns_holding(features, large):
-        offsets[column] = _best_offset(column, np.setdiff1d(present, markers))
-    return tuple(offsets.tolist()) if offsets.any() else ()
+def default_types(features: Features) -> Names:
+    """Return the types of a table's columns. An array's have none."""
+    if not isinstance(features, Table):
+        return None
+    words = {"i": "int", "u": "int"}
+    return tuple(
+        "c" if column.kind == CATEGORY else words.get(column.values.dtype.kind, "float")
+        for column in features.columns
+    )
 
 
-def _columns_holding(
-    features: Features, chosen: NDArray[np.bool_]
-) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Yield the index and the unmasked values of each column that has a chosen value."""
-    if isinstance(features, SparseFeatures):
-        for column in np.unique(features.features[chosen]).tolist():
-            stored = features.values[features.features == column]
-            yield column, np.pad(stored, (0, int(len(stored) < features.shape[0])))
+def _one_for_each(what: str, given: Iterable[str], width: int) -> list[str]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ValueError(f"{what} must be a list of strings, not {given!r}.")
+    if len(listed := list(given)) != width:
+        raise ValueError(f"There are {len(listed)} {what}, but {width} features.")
+    return listed
+
+
+def _columns_to_learn(features: Features, types: Names) -> Iterator[tuple[int, Column]]:
+    """Yield each column that may be more than plain numbers, with its index."""
+    if isinstance(features, Table):
+        yield from enumerate(features.columns)
         return
-    for column in np.flatnonzero(chosen.any(axis=0)).tolist():
-        values = features.values[:, column]
-        yield column, values if features.mask is None else values[~features.mask[:, column]]
-
-
-def _minus(values: NDArray[Any], offsets: Any) -> NDArray[np.float64]:
-    """Subtract whole numbers, rounding the result alone."""
-    low = values & 0xFFFFFFFF if values.dtype.kind != "f" and values.itemsize == 8 else 0
-    return np.asarray(((values - low).astype(np.float64) - offsets) + low)
-
-
-def _best_offset(column: int, distinct: NDArray[Any]) -> float:
-    """Return the offset under which float64 merges the fewest of some ascending integers."""
-
-    def merged(offset: float) -> NDArray[np.intp]:
-        return np.flatnonzero(np.diff(_minus(distinct, offset)) == 0)
-
-    clashes = merged(0)
-    if clashes.size == 0:
-        return 0
-    middle = (int(distinct[0]) + int(distinct[-1])) // 2
-    candidates = [0.0, float(middle), float(distinct[clashes[clashes.size // 2]])]
-    best = min(candidates, key=lambda offset: merged(offset).size)
-    clashes = merged(best)
-    # Among more values than there can be bins, near neighbours share a bin anyway.
-    if clashes.size and distinct.size <= 256:
-        raise ValueError(
-            f"Column {column} spans more than 2**54, so {distinct[clashes[0]]} and "
-            f"{distinct[clashes[0] + 1]} cannot be told apart. Replace its values by their ranks."
-        )
-    return best
+    chosen = {index for index, word in enumerate(types or ()) if word == "c"}
+    large = may_merge(features.values)
+    if isinstance(features, DenseFeatures):
+        chosen.update([] if large is None else np.flatnonzero(large.any(axis=0)).tolist())
+        yield from ((index, features.column(index)) for index in sorted(chosen))
+        return
+    chosen.update([] if large is None else np.unique(features.features[large]).tolist())
+    for index, entries in features.entries_of(sorted(chosen)):
+        values = np.zeros(features.shape[0], features.values.dtype)
+        values[features.rows_of(entries)] = features.values[entries]
+        yield index, Column(NUMBER, values)

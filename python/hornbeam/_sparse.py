@@ -1,6 +1,8 @@
 """Turns SciPy's sparse matrices into the compressed rows that the core reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,21 @@ class SparseFeatures:
     def rows_of(self, entries: Any) -> NDArray[np.intp]:
         """Return the row of each of the entries with these positions."""
         return np.asarray(np.searchsorted(self.starts, entries, side="right") - 1)
+
+    def take(self, rows: NDArray[np.intp]) -> "SparseFeatures":
+        """Return some of the rows."""
+        counts = np.diff(self.starts)[rows]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        kept = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], counts)
+        return replace(self, starts=starts, features=self.features[kept], values=self.values[kept])
+
+    def entries_of(self, columns: list[int]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """Yield each of some ascending columns, with the positions of its entries."""
+        if columns:
+            found = np.flatnonzero(np.isin(self.features, columns))
+            found = found[np.argsort(self.features[found], kind="stable")]
+            ends = np.searchsorted(self.features[found], columns[1:])
+            yield from zip(columns, np.split(found, ends), strict=True)
 
     def resized(self, width: int) -> "SparseFeatures":
         """Return the first ``width`` features, with empty ones added if there are fewer."""
@@ -104,6 +121,15 @@ def from_scipy(matrix: Any, missing: float | None) -> SparseFeatures:
     )
 
 
+def from_parts(given: SparseFeatures) -> SparseFeatures:
+    """Return features from a file, if they are well formed."""
+    matrix = SimpleNamespace(indptr=given.starts, indices=given.features, data=given.values)
+    _check_compressed(matrix, len(given.starts) - 1, min(given.width, MAX_COLUMNS), "row", "column")
+    if given.width > MAX_COLUMNS or not _features_ascend(given.starts, given.features):
+        raise _corrupt("it is too wide, or its indices are out of order")
+    return given
+
+
 def _check_compressed(matrix: Any, lines: int, limit: int, line: str, across: str) -> None:
     starts, indices = matrix.indptr, matrix.indices
     entries = min(len(indices), len(matrix.data))
@@ -111,7 +137,7 @@ def _check_compressed(matrix: Any, lines: int, limit: int, line: str, across: st
         raise _corrupt(f"its indptr and indices have dtypes {starts.dtype} and {indices.dtype}")
     if starts.shape != (lines + 1,) or starts[0] != 0:
         raise _corrupt(f"its indptr must start at 0, and have {lines + 1} items for its {line}s")
-    for at in np.flatnonzero((starts[1:] < starts[:-1]) | (starts[1:] > entries))[:1]:
+    for at in np.flatnonzero((starts[1:] < starts[:-1]) | (starts[1:] > entries))[:1].tolist():
         raise _corrupt(
             f"{line} {at} runs from entry {starts[at]} to {starts[at + 1]}, of {entries} entries"
         )

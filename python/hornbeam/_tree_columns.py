@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from hornbeam import _native
 
 Nodes = NDArray[np.void]
+Codes = NDArray[np.uint32]
+# The nodes, the output that they add to, and the categories that each node sends right, in turn.
+Tree = tuple[Nodes, int, Codes]
 
 _NO_PARENT = 2**31 - 1
 _INTEGERS = {"left_children": "left", "right_children": "right", "split_indices": "feature"}
@@ -55,15 +58,20 @@ def fits_float32(nodes: Nodes) -> NDArray[np.bool_]:
     """Return, for each node, whether a float32 expresses its threshold or leaf value exactly."""
     with np.errstate(over="ignore"):
         narrow = nodes["value"].astype(np.float32)
-    return np.asarray(_widen(narrow, nodes["left"] >= 0) == nodes["value"])
+    return np.asarray(_widen(narrow, has_threshold(nodes)) == nodes["value"])
 
 
-def all_nodes(trees: list[tuple[Nodes, int]]) -> Nodes:
+def has_threshold(nodes: Nodes) -> NDArray[np.bool_]:
+    """Return, for each node, whether it is a split on numbers."""
+    return np.asarray((nodes["left"] >= 0) & (nodes["categories"] == 0))
+
+
+def all_nodes(trees: list[Tree]) -> Nodes:
     """Return the nodes of all the trees, end to end."""
-    return np.frombuffer(b"".join(nodes.tobytes() for nodes, _ in trees), _native.NODE)
+    return np.frombuffer(b"".join(nodes.tobytes() for nodes, _, _ in trees), _native.NODE)
 
 
-def to_columns(trees: list[tuple[Nodes, int]], width: int, encoding: Encoding) -> list[Any]:
+def to_columns(trees: list[Tree], width: int, encoding: Encoding) -> list[Any]:
     """Return the entry of each tree in a model document."""
     nodes = all_nodes(trees)
     columns = {key: nodes[field].astype(np.int32) for key, field in _INTEGERS.items()}
@@ -72,19 +80,21 @@ def to_columns(trees: list[tuple[Nodes, int]], width: int, encoding: Encoding) -
         with np.errstate(over="ignore"):
             columns[key] = reals if encoding.float64 else reals.astype(np.float32)
     columns["default_left"] = nodes["default_left"].astype(np.uint8)
-    columns["split_type"] = np.zeros(len(nodes), np.uint8)
-    no_categories = {
-        "categories": np.empty(0, np.int32),
-        "categories_nodes": np.empty(0, np.int32),
-        "categories_segments": np.empty(0, np.int64),
-        "categories_sizes": np.empty(0, np.int64),
-    }
+    columns["split_type"] = (nodes["categories"] > 0).astype(np.uint8)
     entries: list[Any] = []
     start = 0
-    for tree, _ in trees:
+    for tree, _, codes in trees:
         parents = np.full(len(tree), _NO_PARENT, np.int32)
         splits = np.flatnonzero(tree["left"] >= 0)
         parents[tree["left"][splits]] = parents[tree["right"][splits]] = splits
+        owners = np.flatnonzero(tree["categories"])
+        sizes = tree["categories"][owners].astype(np.int64)
+        categories = {
+            "categories": codes.astype(np.int32),
+            "categories_nodes": owners.astype(np.int32),
+            "categories_segments": np.cumsum(sizes) - sizes,
+            "categories_sizes": sizes,
+        }
         shape = {
             "num_deleted": 0,
             "num_feature": width,
@@ -93,7 +103,7 @@ def to_columns(trees: list[tuple[Nodes, int]], width: int, encoding: Encoding) -
         }
         entries.append(
             {key: column[start : start + len(tree)] for key, column in columns.items()}
-            | no_categories
+            | categories
             | {"id": len(entries), "parents": parents}
             | {"tree_param": {key: str(number) for key, number in shape.items()}}
         )
@@ -101,12 +111,10 @@ def to_columns(trees: list[tuple[Nodes, int]], width: int, encoding: Encoding) -
     return entries
 
 
-def from_columns(entries: list[Any], encoding: Encoding) -> list[Nodes]:
-    """Return the nodes of each tree in a model document. The forest checks how they connect."""
+def from_columns(entries: list[Any], encoding: Encoding) -> list[tuple[Nodes, Codes]]:
+    """Return the nodes and categories of each tree. The forest checks how they connect."""
     for entry in entries:
         shape = entry["tree_param"]
-        if np.any(entry.get("split_type", 0)):
-            raise ValueError("it has categorical splits, which are not supported")
         if int(shape["size_leaf_vector"]) > 1 or int(shape.get("num_deleted", 0)):
             raise ValueError("it has vector leaves or pruned nodes, which are not supported")
     sizes = [int(entry["tree_param"]["num_nodes"]) for entry in entries]
@@ -129,16 +137,45 @@ def from_columns(entries: list[Any], encoding: Encoding) -> list[Nodes]:
             nodes[field] = np.ldexp(reals.astype(np.float64), encoding.exponent(field))
     if not encoding.float64:
         nodes["value"] = _widen(nodes["value"].astype(np.float32), nodes["left"] >= 0)
-    return np.split(nodes, np.cumsum(sizes)[:-1]) if entries else []
+    trees = np.split(nodes, np.cumsum(sizes)[:-1]) if entries else []
+    return [
+        (tree, _read_categories(entry, tree)) for entry, tree in zip(entries, trees, strict=True)
+    ]
 
 
-def checksum(constants: list[float], trees: list[tuple[Nodes, int]]) -> int:
-    """Return the CRC-32 of some numbers, then of the fields that predictions depend on."""
+def _read_categories(entry: Any, nodes: Nodes) -> Codes:
+    """Return a tree's categories, and set each node's count of them."""
+    categorical = np.flatnonzero(entry.get("split_type", 0))
+    if categorical.size == 0:
+        return np.empty(0, np.uint32)
+    owners, starts, sizes, codes = (
+        np.asarray(entry[f"categories{key}"]).astype(np.int64)
+        for key in ("_nodes", "_segments", "_sizes", "")
+    )
+    if (
+        not np.array_equal(owners, categorical)
+        or not np.array_equal(starts, np.cumsum(sizes) - sizes)
+        or sizes.min() < 0
+        or sizes.sum() != len(codes)
+        or ((codes < 0) | (codes >= _native.MAX_LEVELS)).any()
+    ):
+        raise ValueError("a tree's categories do not fit its nodes")
+    nodes["categories"][owners] = sizes
+    # With no category on the right, every value goes left.
+    nodes["value"][owners] = np.where(sizes > 0, 0, np.inf)
+    return codes.astype(np.uint32)
+
+
+def checksum(constants: list[float], text: str, trees: list[Tree]) -> int:
+    """Return the CRC-32 of some numbers and text, then of the fields that predictions depend on."""
     nodes = all_nodes(trees)
     crc = zlib.crc32(np.array(constants, "<f8").tobytes())
-    crc = zlib.crc32(np.array([output for _, output in trees], "<i4").tobytes(), crc)
-    for field in ("left", "right", "feature", "default_left"):
+    crc = zlib.crc32(text.encode(), crc)
+    crc = zlib.crc32(np.array([output for _, output, _ in trees], "<i4").tobytes(), crc)
+    for field in ("left", "right", "feature", "default_left", "categories"):
         crc = zlib.crc32(nodes[field].astype("<i4").tobytes(), crc)
+    for _, _, codes in trees:
+        crc = zlib.crc32(codes.astype("<i4").tobytes(), crc)
     # Adding 0 gives both zeros one sign.
     return zlib.crc32((nodes["value"] + 0.0).astype("<f8").tobytes(), crc)
 

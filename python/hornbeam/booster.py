@@ -13,14 +13,15 @@ from numpy.typing import ArrayLike
 
 from hornbeam import _document, _dump, _importance, _model_file, _native
 from hornbeam._arrays import Floats, as_base_margins
-from hornbeam._inputs import Data, as_features
+from hornbeam._inputs import Data, as_features, check_marker, is_paths, names_of
 from hornbeam._model import Model
 from hornbeam._model_file import ModelSource, PathLike
 from hornbeam._params import ParamsLike, Settings, check_choice, check_count, check_params
 from hornbeam._schema import check_names
 from hornbeam._threads import thread_count
 from hornbeam._tracking import TrackedMatrix, labels_of
-from hornbeam.dmatrix import DMatrix, check_matrix
+from hornbeam._views import view
+from hornbeam.dmatrix import Categories, DMatrix, check_matrix
 
 Evals = Sequence[tuple[DMatrix, str]]
 Scores = dict[str, dict[str, float]]
@@ -112,7 +113,7 @@ class Booster:
         output_margin : bool, default False
             Return the sums of the trees, before the objective's transform.
         validate_features : bool, default True
-            Compare feature names, if both sides have them. The count is always compared.
+            If False, columns whose names are not the model's go by position.
         training : bool, default False
             Changes nothing: no tree is ever dropped.
         iteration_range : (int, int), default (0, 0)
@@ -125,9 +126,10 @@ class Booster:
         ndarray of float64, of shape (n_rows,) or (n_rows, n_outputs)
         """
         model = self._trained()
-        check_matrix("The data to predict for", data)._check_fits(model.schema, validate_features)
-        margins = model.start_margins(data.num_row(), data._base_margins)
-        source = data._source(model.schema)
+        source = check_matrix("The data to predict for", data)._source(
+            model.schema, validate_features
+        )
+        margins = model.start_margins(data.num_row(), data._info.get("base_margin"))
         return self._predict(model, source, margins, iteration_range, output_margin, strict_shape)
 
     def inplace_predict(
@@ -141,25 +143,27 @@ class Booster:
         base_margin: ArrayLike | None = None,
         strict_shape: bool = False,
     ) -> Floats:
-        """Predict for an array or a sparse matrix, in place. Many threads may call at once.
+        """Predict for an array, frame or sparse matrix in place. Many threads may call at once.
 
         Parameters
         ----------
         predict_type : {"value", "margin"}, default "value"
         missing : number, optional
             The marker for a missing value. By default, the training data's.
-        validate_features : bool, default True
-            Changes nothing: an array has no names, and its width is always compared.
 
         The rest are as in `predict` and `DMatrix`.
         """
         model = self._trained()
         raw = check_choice("predict_type", predict_type, ("value", "margin")) == "margin"
-        features, _ = as_features(data, missing)
+        if is_paths(data):
+            raise ValueError(
+                "inplace_predict takes data in memory. For files, use predict(DMatrix(path))."
+            )
+        features = as_features(data, check_marker(missing), model.schema.names)
         rows = features.shape[0]
         base_margins = None if base_margin is None else as_base_margins(base_margin, rows)
         margins = model.start_margins(rows, base_margins)
-        source = model.schema.view(features)
+        source = view(model.schema, features, names_of(features), validate_features)
         return self._predict(model, source, margins, iteration_range, raw, strict_shape)
 
     def save_model(self, fname: PathLike) -> None:
@@ -236,6 +240,21 @@ class Booster:
             model.schema, names=check_names(names, model.schema.width)
         )
 
+    @property
+    def feature_types(self) -> list[str] | None:
+        """The features' types, if the training data had any."""
+        types = None if self._model is None else self._model.schema.types
+        return list(types) if types else None
+
+    @feature_types.setter
+    def feature_types(self, types: Sequence[str] | None) -> None:
+        model = self._trained()
+        model.schema = model.schema.with_types(types)
+
+    def get_categories(self, export_to_arrow: bool = False) -> Categories:
+        """Return the training categories, by feature name. ``export_to_arrow`` changes nothing."""
+        return Categories.of(self._trained().schema)
+
     def copy(self) -> "Booster":
         """Return an independent copy."""
         return Booster(model_file=self)
@@ -267,14 +286,17 @@ class Booster:
     def _start(self, dtrain: DMatrix) -> None:
         """Prepare to train on a matrix: make a model without trees, or reconcile the schemas."""
         labels = labels_of(check_matrix("dtrain", dtrain))
-        settings, schema = self._settings, dtrain._learn_schema()
+        settings = self._settings
         if self._model is None:
+            schema = dtrain._learn_schema()
             if settings["base_score"] is None:
-                margins = _native.estimate_base_margins(settings.native, labels, dtrain._weights)
+                margins = _native.estimate_base_margins(
+                    settings.native, labels, dtrain._info.get("weight")
+                )
             else:
                 margins = settings.margins_of(settings["base_score"])
             self._model = Model(_native.Forest(schema.width, margins), schema)
-        elif (schema := self._model.schema.continued_by(schema)) is not self._model.schema:
+        elif (schema := dtrain._continue_schema(self._model.schema)) is not self._model.schema:
             self._model = dataclasses.replace(self._model, schema=schema)
             self._tracked.clear()
         self._dtrain, self._first_matrix = weakref.ref(dtrain), []
@@ -296,7 +318,7 @@ class Booster:
                 case (DMatrix() as matrix, str() as name) if name not in scores:
                     try:
                         with self._tracking(matrix) as tracked:
-                            scores[name] = tracked.evaluate(self._threads())
+                            scores[name] = tracked.evaluate(matrix, self._threads())
                     except ValueError as error:
                         raise ValueError(f"Evaluation set {name!r}: {error}") from None
                 case _:

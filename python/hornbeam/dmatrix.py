@@ -1,88 +1,104 @@
 """Rows to train on or predict for."""
 
-import dataclasses
-import math
-from collections.abc import Callable, Sequence, Sized
-from typing import Any
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam import _native
-from hornbeam._arrays import Floats, as_base_margins, as_labels, as_queries, as_weights
-from hornbeam._inputs import Data, Features, as_features
-from hornbeam._params import SPECS, Settings, check_param
-from hornbeam._schema import Schema, check_names, has_open_width
-from hornbeam._sparse import SparseFeatures
+from hornbeam import _model_file, _native
+from hornbeam._arrays import Floats
+from hornbeam._binary import to_binary
+from hornbeam._files import CsvOptions, read_files, refuse_options
+from hornbeam._inputs import (
+    Data,
+    Features,
+    Input,
+    as_features,
+    check_marker,
+    has_open_width,
+    is_paths,
+    names_of,
+    take_columns,
+)
+from hornbeam._params import SPECS, Settings, check_choice, check_param
+from hornbeam._row_info import ROW_FIELDS, RowInfo
+from hornbeam._schema import Names, Schema, check_names, check_types, default_types
+from hornbeam._table import Level, Table
 from hornbeam._threads import thread_count
+from hornbeam._views import check_finite, view
+
+RowValues = ArrayLike | str | None
+FeatureTypes = Sequence[str] | Mapping[str, str] | None
 
 # The approximate method proposes its cuts among bins that are this many times finer.
-_FINE_BINS_PER_CUT = 8
+FINE_BINS_PER_CUT = 8
 
 
-class DMatrix:
+class DMatrix(RowInfo):
     """Feature values, with their rows' labels, weights and base margins. It keeps its own copy.
 
     Parameters
     ----------
-    data : array or sparse matrix of shape (n_rows, n_features), or the path of a LIBSVM file
-        Of any real dtype and layout. NaN and masked cells are missing; infinity is an error. An
-        entry that a sparse matrix does not store is 0.
+    data : array, frame or sparse matrix of shape (n_rows, n_features), or files
+        Files are a path, a glob or a list of them: CSV, TSV, Parquet, LIBSVM, or from
+        `save_binary`. Infinity is an error. An entry that a sparse matrix does not store is 0.
     label : array of shape (n_rows,), optional
+        This and the next three may instead name a column of a frame or a file.
     weight : array of shape (n_rows,), optional
         Non-negative. A weight of 2 counts as the row repeated.
     base_margin : array of shape (n_rows,) or (n_rows, n_outputs), optional
         Replaces the model's base score for these rows.
     qid : array of shape (n_rows,), optional
         The id of each row's query.
+    group : array of shape (n_queries,), optional
+        In place of ``qid``, the sizes of the queries, in order.
     missing : number, optional
         A further value that means missing. A model remembers its training data's, and applies it
         to later data that names none.
     feature_names : sequence of str, optional
+    feature_types : sequence of str, or dict by name, optional
+        ``"c"`` makes a feature categorical. ``"q"``, ``"float"``, ``"int"`` and ``"i"`` do not.
     nthread : int, optional
         The most threads to read the data with. By default, all that the process may use.
     silent, enable_categorical : bool
-        Change nothing: nothing is printed, and arrays hold numbers.
+        Change nothing: nothing is printed, and categories always work.
+    sep, decimal, skip_rows, encoding, header, date_format : optional
+        For CSV files: the separator; ``"."`` or ``","``; the lines above the header; the encoding,
+        if not UTF-8; whether there is a header; and the ``strptime`` format of dates.
     """
 
     def __init__(
         self,
         data: Data,
-        label: ArrayLike | None = None,
+        label: RowValues = None,
         *,
-        weight: ArrayLike | None = None,
-        base_margin: ArrayLike | None = None,
-        qid: ArrayLike | None = None,
+        weight: RowValues = None,
+        base_margin: RowValues = None,
+        qid: RowValues = None,
+        group: ArrayLike | None = None,
         missing: float | None = None,
         silent: bool = False,
         feature_names: Sequence[str] | None = None,
+        feature_types: FeatureTypes = None,
         nthread: int | None = None,
         enable_categorical: bool = True,
+        **csv_options: Unpack[CsvOptions],
     ) -> None:
+        info: dict[str, Any]
         info = {"label": label, "weight": weight, "base_margin": base_margin, "qid": qid}
-        features = self._read(data, missing, feature_names, info)
-        Schema(self._width).view(features).check_values(_threads(nthread))
-        self._features = features.copy()
+        info |= {"group": group, "feature_names": feature_names, "feature_types": feature_types}
+        given = _read(data, check_marker(missing), info, csv_options)
+        super().__init__(given.features.shape[0])
+        self._threads = thread_count(check_param("nthread", nthread or 0))
+        self._features: Features = given.features
+        self._names: Names = names_of(given.features)
+        self._types: Names = None
         self._last_binned: tuple[object, _native.BinnedMatrix] | None = None
-
-    def _read(
-        self, data: Data, missing: float | None, names: Sequence[str] | None, info: dict[str, Any]
-    ) -> Features:
-        """Set all that describes the rows and columns, and return the features."""
-        features, own_info = as_features(data, missing)
-        self._rows, self._width = features.shape
-        self._open_width = has_open_width(features)
-        self._is_sparse = isinstance(features, SparseFeatures)
-        self._queries: NDArray[np.intp] | None = None
-        self._labels: Floats | None = None
-        self._weights: Floats | None = None
-        self._base_margins: Floats | None = None
-        self._names: tuple[str, ...] | None = None
-        # Counts changes, so that whatever was computed from the old contents is known to be stale.
-        self._version = 0
-        given = {name: value for name, value in info.items() if value is not None}
-        self.set_info(**own_info | given, feature_names=names)
-        return features
+        self.set_info(**given.info)
+        if is_paths(data) and "label" in self._info:
+            self._refuse_doubtful_columns()
+        self._keep(shared=not is_paths(data) and not isinstance(data, Input))
 
     def set_info(
         self,
@@ -91,62 +107,36 @@ class DMatrix:
         weight: ArrayLike | None = None,
         base_margin: ArrayLike | None = None,
         qid: ArrayLike | None = None,
+        group: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
+        feature_types: FeatureTypes = None,
     ) -> None:
         """Replace whichever are given; an empty array removes one. After an error, none changes."""
-
-        def updated(old: Any, new: ArrayLike | None, check: Callable[[ArrayLike, int], Any]) -> Any:
-            if new is None:
-                return old
-            is_empty = isinstance(new, np.ndarray) and new.shape == (0,) and self._rows > 0
-            return None if is_empty else check(new, self._rows)
-
-        self._labels, self._weights, self._base_margins, self._queries, self._names = (
-            updated(self._labels, label, as_labels),
-            updated(self._weights, weight, as_weights),
-            updated(self._base_margins, base_margin, as_base_margins),
-            updated(self._queries, qid, as_queries),
-            self._checked_names(feature_names) or self._names,
+        names = self._checked_names(feature_names) or self._names
+        types = self._checked_types(feature_types, names) or self._types
+        self._set_rows(
+            {
+                "label": label,
+                "weight": weight,
+                "base_margin": base_margin,
+                "qid": qid,
+                "group": group,
+            }
         )
-        self._version += 1
-        if weight is not None:
-            self._last_binned = None
-
-    def set_label(self, label: ArrayLike) -> None:
-        """Replace the labels."""
-        self.set_info(label=label)
-
-    def set_weight(self, weight: ArrayLike) -> None:
-        """Replace the weights."""
-        self.set_info(weight=weight)
-
-    def set_base_margin(self, margin: ArrayLike) -> None:
-        """Replace the base margins."""
-        self.set_info(base_margin=margin)
-
-    def get_label(self) -> Floats:
-        """Return a copy of the labels, empty if there are none."""
-        return _flat_copy(self._labels)
-
-    def get_weight(self) -> Floats:
-        """Return a copy of the weights, empty if there are none."""
-        return _flat_copy(self._weights)
-
-    def get_base_margin(self) -> Floats:
-        """Return a copy of the base margins, a row at a time, empty if there are none."""
-        return _flat_copy(self._base_margins)
-
-    def get_group(self) -> NDArray[np.intp]:
-        """Return the number of rows in each query, in order of first appearance."""
-        return np.bincount(np.empty(0, np.intp) if self._queries is None else self._queries)
-
-    def num_row(self) -> int:
-        """Return the number of rows."""
-        return self._rows
+        self._names, self._types = names, types
 
     def num_col(self) -> int:
         """Return the number of features."""
-        return len(self._names) if self._names else self._width
+        return len(self._names) if self._names else self._features.shape[1]
+
+    def num_nonmissing(self) -> int:
+        """Return the number of cells that are not missing. An absent 0 is one."""
+        source = self._source(self._learn_schema())
+        cells = self._rows * self.num_col()
+        if source.absent is None:
+            return cells - source.count_missing(self._threads)
+        values = source.to_entries()["value"]
+        return int((cells if source.absent == 0 else len(values)) - np.isnan(values).sum())
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -158,145 +148,191 @@ class DMatrix:
         self._names = self._checked_names(names)
         self._version += 1
 
+    @property
+    def feature_types(self) -> list[str] | None:
+        """The features' types, if they were given or come from a table."""
+        types = self._types or default_types(self._features)
+        return list(types) if types else None
+
+    @feature_types.setter
+    def feature_types(self, types: FeatureTypes) -> None:
+        self._types = self._checked_types(types, self._names)
+        self._version += 1
+
+    def get_categories(self, export_to_arrow: bool = False) -> "Categories":
+        """Return the categories, by feature name. ``export_to_arrow`` changes nothing."""
+        return Categories.of(self._learn_schema())
+
+    def get_data(self) -> Any:
+        """Return the features as a SciPy CSR matrix, whose ``toarray()`` has NaN where missing.
+
+        A table's category is its place in `get_categories`, and a time is in microseconds. Of a
+        sparse matrix with ``missing=0``, only the stored entries are given.
+        """
+        from scipy import sparse
+
+        schema = self._learn_schema()
+        source, shape = self._source(schema), (self._rows, schema.width)
+        if source.absent is None:
+            values = source.to_array().T.ravel()
+            rows, features = np.divmod(np.arange(values.size), schema.width)
+        else:
+            entries = source.to_entries()
+            values, rows, features = entries["value"], entries["row"], entries["slot"]
+        values = values + (np.array(schema.offsets)[features] if schema.offsets else 0)
+        for index in [] if schema.from_table else schema.categorical():
+            coded = (features == index) & ~np.isnan(values)
+            values[coded] = np.array(schema.kind(index).levels)[values[coded].astype(np.intp)]
+        return sparse.csr_matrix((values, (rows, features)), shape)
+
+    def get_quantile_cut(self) -> tuple[NDArray[np.intp], Floats]:
+        """Return ``(starts, edges)``: feature j's bins have ``edges[starts[j]:starts[j + 1]]``.
+
+        Edges run from -inf to inf. A categorical feature has its codes in their place. The bins are
+        those last trained on, or else the default ones.
+        """
+        schema = self._learn_schema()
+        bins = (
+            self._last_binned[1] if self._last_binned else self._binned(schema, None, self._threads)
+        )
+        edges = [
+            np.arange(levels, dtype=float)
+            if (levels := schema.kind(index).level_count)
+            else np.array([-np.inf, *bins.cuts(index), np.inf]) + schema.offset(index)
+            for index in range(schema.width)
+        ]
+        return np.cumsum([0, *map(len, edges)]), np.concatenate(edges)
+
+    def slice(self, rindex: ArrayLike, allow_groups: bool = False) -> "DMatrix":
+        """Return the rows with these indices, or those that a mask of booleans picks.
+
+        Rows with queries need ``allow_groups``, and keep their queries.
+        """
+        if "qid" in self._info and not allow_groups:
+            raise ValueError(
+                "The rows have queries, which a slice may cut. Pass allow_groups=True."
+            )
+        chosen = np.asarray(rindex)
+        try:
+            rows = np.arange(self._rows)[chosen if chosen.size else chosen.astype(np.intp)]
+        except IndexError as error:
+            raise ValueError(f"rindex does not pick among {self._rows} rows: {error}") from None
+        if rows.ndim != 1:
+            raise ValueError(f"rindex must be a list of rows, but its shape is {chosen.shape}.")
+        info = {field: values[rows] for field, values in self._info.items() if rows.size}
+        part = Input(self._raw("slice").take(rows), info | self._column_info())
+        return DMatrix(part, nthread=self._threads)
+
+    def save_binary(self, fname: _model_file.PathLike, silent: bool = True) -> None:
+        """Save the matrix for ``DMatrix(fname)``. XGBoost cannot read the file."""
+        _model_file.write(
+            fname, to_binary(self._raw("save_binary"), self._info | self._column_info())
+        )
+
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_last_binned": None}
+        return {**self.__dict__, "_features": self._raw("pickle"), "_last_binned": None}
 
-    def _checked_names(self, names: Sequence[str] | None) -> tuple[str, ...] | None:
+    def _keep(self, shared: bool) -> None:
+        """Take over the features, which may be ``shared`` with the user."""
+        check_finite(self._features, self._names, self._threads)
+        self._features = self._features.copy() if shared else self._features
+
+    def _set_rows(self, given: dict[str, Any]) -> None:
+        super()._set_rows(given)
+        if given.get("weight") is not None:
+            self._last_binned = None
+
+    def _raw(self, purpose: str) -> Features:
+        return self._features
+
+    def _column_info(self) -> dict[str, Any]:
+        return {"feature_names": self._names, "feature_types": self._types}
+
+    def _checked_names(self, names: Sequence[str] | None) -> Names:
         """Names may reach past the last column that a file happens to use."""
-        spare = len(names) - self._width if self._open_width and isinstance(names, Sized) else 0
-        return check_names(names, self._width + max(spare, 0))
+        width = self._features.shape[1]
+        is_open = has_open_width(self._features) and isinstance(names, Sized)
+        return check_names(names, max(width, len(names or ())) if is_open else width)
 
-    def _check_fits(self, schema: Schema, by_name: bool = True) -> None:
-        schema.check(self.num_col(), self._names if by_name else None, self._open_width)
+    def _checked_types(self, types: FeatureTypes, names: Names) -> Names:
+        width = len(names) if names else self._features.shape[1]
+        if not isinstance(types, Mapping):
+            return check_types(types, width)
+        known = names or tuple(f"f{index}" for index in range(width))
+        for name in types:
+            check_choice("A key of feature_types", name, known)
+        usual = default_types(self._features) or ["q"] * width
+        doubtful = (
+            [c.doubt for c in self._features.columns] if isinstance(self._features, Table) else []
+        )
+        for name, doubt in zip(known, doubtful, strict=False):
+            if doubt and name not in types:
+                raise ValueError(doubt)
+        return check_types(
+            [types.get(name, word) for name, word in zip(known, usual, strict=True)], width
+        )
+
+    def _refuse_doubtful_columns(self) -> None:
+        """Raise now for a file that is to be learnt from: no model will settle its types."""
+        for column in self._features.columns if isinstance(self._features, Table) else ():
+            if column.doubt and not self._types:
+                raise ValueError(column.doubt)
 
     def _learn_schema(self) -> Schema:
-        return Schema.learn(self._features, self._names)
+        return Schema.learn(self._features, self._names, self._types, self._info.get("weight"))
 
-    def _source(self, schema: Schema) -> _native.FeatureSource:
+    def _continue_schema(self, schema: Schema) -> Schema:
+        """Return the schema for training a model further on this matrix."""
+        return schema.continued_by(self._features, self._names)
+
+    def _source(self, schema: Schema, validate: bool = True) -> _native.FeatureSource:
         """Return the features as a model with this schema reads them."""
-        return schema.view(self._features)
+        return view(schema, self._features, self._names, validate)
 
     def _for_training(
         self, schema: Schema, settings: Settings, threads: int
     ) -> _native.FeatureSource:
         """Return the features in the form that the tree method takes."""
         if settings["tree_method"] == "exact":
+            for index in schema.categorical():
+                raise ValueError(
+                    f"Column {schema.label(index)} is categorical, and tree_method='exact' cannot "
+                    "split categories. Use 'hist' or 'approx'."
+                )
             return self._source(schema)
         max_bin = settings["max_bin"]
         if settings["tree_method"] == "approx":
-            max_bin = _FINE_BINS_PER_CUT * max(max_bin, SPECS["max_bin"].default)
+            max_bin = FINE_BINS_PER_CUT * max(max_bin, SPECS["max_bin"].default)
         return self._binned(schema, max_bin, threads)
 
-    def _binned(self, schema: Schema, max_bin: int, threads: int) -> _native.BinnedMatrix:
+    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> _native.BinnedMatrix:
         """Return the features in bins. The last result is kept for the next model to train."""
-        key = (
-            max_bin,
-            schema.width,
-            repr(schema.missing),
-            schema.offsets,
-            schema.absent_is_missing,
-        )
+        max_bin = max_bin or SPECS["max_bin"].default
+        weights = self._info.get("weight")
+        key = (max_bin, schema.reading(), self._names)
         last = self._last_binned
         if last is None or last[0] != key:
-            source = schema.view(self._features)
-            last = key, _native.BinnedMatrix.from_quantiles(source, self._weights, max_bin, threads)
+            source = view(schema, self._features, self._names)
+            last = key, _native.BinnedMatrix.from_quantiles(source, weights, max_bin, threads)
             self._last_binned = last
         return last[1]
 
 
-class QuantileDMatrix(DMatrix):
-    """A `DMatrix` that bins its values at once and keeps only the bins, a byte for each.
+class Categories(dict[str, list[Level] | None]):
+    """Each feature's categories by its name, or None if it is not categorical."""
 
-    Parameters
-    ----------
-    max_bin : int, default 256
-        The most bins for a feature's values.
-    ref : QuantileDMatrix or DMatrix, optional
-        The training matrix, whose bins to use. Data to evaluate or predict on needs it.
+    @classmethod
+    def of(cls, schema: Schema) -> "Categories":
+        """Return a schema's categories."""
+        return cls(
+            {schema.name(i): list(schema.kind(i).levels) or None for i in range(schema.width)}
+        )
 
-    The other parameters are `DMatrix`'s.
-    """
+    def to_arrow(self) -> list[tuple[str, Any]]:
+        """Return (name, Arrow array or None) pairs, as XGBoost does."""
+        import pyarrow
 
-    def __init__(
-        self,
-        data: Data,
-        label: ArrayLike | None = None,
-        *,
-        weight: ArrayLike | None = None,
-        base_margin: ArrayLike | None = None,
-        qid: ArrayLike | None = None,
-        missing: float | None = None,
-        silent: bool = False,
-        feature_names: Sequence[str] | None = None,
-        nthread: int | None = None,
-        max_bin: int | None = None,
-        ref: DMatrix | None = None,
-        enable_categorical: bool = True,
-    ) -> None:
-        info = {"label": label, "weight": weight, "base_margin": base_margin, "qid": qid}
-        features = self._read(data, missing, feature_names, info)
-        max_bin = None if max_bin is None else check_param("max_bin", max_bin)
-        threads = _threads(nthread)
-        self._has_own_marker = missing is not None
-        if isinstance(ref, QuantileDMatrix):
-            max_bin = max_bin or ref._max_bin
-        self._max_bin: int = max_bin or SPECS["max_bin"].default
-        if ref is None:
-            self._schema = Schema.learn(features, self._names)
-            self._bins = _native.BinnedMatrix.from_quantiles(
-                self._schema.view(features), self._weights, self._max_bin, threads
-            )
-        else:
-            self._schema = check_matrix("ref", ref)._learn_schema()
-            self._check_fits(self._schema)
-            reference = ref._binned(self._schema, self._max_bin, threads)
-            self._bins = _native.BinnedMatrix.from_reference(
-                self._schema.view(features), reference, threads
-            )
-        self._width, self._open_width = self._schema.width, False
-
-    def _learn_schema(self) -> Schema:
-        return dataclasses.replace(self._schema, names=self._names)
-
-    def _source(self, schema: Schema) -> _native.BinnedMatrix:
-        marker_applied = self._has_own_marker or math.isnan(schema.missing)
-        if (
-            schema.offsets != self._schema.offsets
-            or not (marker_applied or schema.missing == self._schema.missing)
-            or (self._is_sparse and schema.absent_is_missing and self._schema.missing != 0)
-        ):
-            raise ValueError(
-                "This QuantileDMatrix read its values differently from the training data. Build "
-                "it with ref= the training matrix, or use a DMatrix."
-            )
-        return self._bins
-
-    def _for_training(
-        self, schema: Schema, settings: Settings, threads: int
-    ) -> _native.FeatureSource:
-        method = settings["tree_method"]
-        if method == "exact":
-            raise ValueError(
-                "tree_method='exact' needs the values, which a QuantileDMatrix does not keep. Use "
-                "a DMatrix."
-            )
-        if method != "approx":
-            return self._binned(schema, settings.given.get("max_bin", self._max_bin), threads)
-        if self._max_bin <= settings["max_bin"]:
-            raise ValueError(
-                f"tree_method='approx' proposes its {settings['max_bin']} bins among finer ones, "
-                f"but the QuantileDMatrix has only {self._max_bin}. Use a DMatrix, or build it "
-                f"with max_bin={min(_FINE_BINS_PER_CUT * settings['max_bin'], 65536)}."
-            )
-        return self._source(schema)
-
-    def _binned(self, schema: Schema, max_bin: int, threads: int) -> _native.BinnedMatrix:
-        if max_bin != self._max_bin:
-            raise ValueError(
-                f"max_bin is {max_bin}, but the QuantileDMatrix was built with "
-                f"max_bin={self._max_bin}. Give both the same."
-            )
-        return self._source(schema)
+        return [(name, levels and pyarrow.array(levels)) for name, levels in self.items()]
 
 
 def check_matrix(name: str, matrix: object) -> DMatrix:
@@ -308,9 +344,21 @@ def check_matrix(name: str, matrix: object) -> DMatrix:
     return matrix
 
 
-def _threads(nthread: int | None) -> int:
-    return thread_count(check_param("nthread", nthread or 0))
-
-
-def _flat_copy(values: Floats | None) -> Floats:
-    return np.empty(0) if values is None else values.flatten()
+def _read(
+    data: Data, missing: float | None, info: dict[str, Any], options: Mapping[str, Any]
+) -> Input:
+    """Return the features, and the arguments of set_info. The user's override the data's own."""
+    for name in options:
+        if name not in CsvOptions.__annotations__:
+            raise TypeError(f"DMatrix got an unexpected keyword argument {name!r}.")
+    options = {name: value for name, value in options.items() if value is not None}
+    named = {field: info[field] for field in ROW_FIELDS if isinstance(info[field], str)}
+    if is_paths(data):
+        given = read_files(data, missing, named, options, info["feature_types"])
+    else:
+        refuse_options(options)
+        given = data if isinstance(data, Input) else Input(as_features(data, missing))
+        given = take_columns(given, named)
+    own = {name: value for name, value in info.items() if value is not None and name not in named}
+    inherited = {k: v for k, v in given.info.items() if not (k == "qid" and "group" in own)}
+    return Input(given.features, inherited | own)

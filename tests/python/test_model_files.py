@@ -89,7 +89,7 @@ def test_a_changed_byte_is_refused_or_changes_no_prediction(raw_format, seed):
         ("split_conditions", 3, float("nan"), "value nan"),
         ("split_conditions", 3, 0.5, "checksum"),
         ("split_conditions", slice(1), [], "split_conditions of tree 0"),
-        ("split_type", 0, 1, "categorical"),
+        ("split_type", 0, 1, "categories"),
         ("tree_info", 0, 10**8, "output 100000000"),
         ("iteration_indptr", 1, 10**8, "iteration_indptr"),
     ],

@@ -45,7 +45,7 @@ def test_huge_integers_beside_small_ones_and_a_marker():
 
 def test_integers_that_no_offset_separates_are_refused():
     X = np.array([[0], [1], [2**62], [2**62 + 1]])
-    with pytest.raises(ValueError, match=r"Column 0 .* cannot be told apart"):
+    with pytest.raises(ValueError, match=r"Column 0 .* Replace its values by their ranks"):
         fit(X, [0, 1, 2, 3])
 
 

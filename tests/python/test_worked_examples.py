@@ -54,7 +54,7 @@ def test_logistic_trees(method):
     expected[[0, 12]] = 0.490001, 0.480210
     expected[[1, 6, 8, 13]] = 0.494445, 0.489026
     expected[[2, 4, 5, 7, 9, 10, 14]] = 0.522712, 0.543924
-    # Two rows tie in the first tree. The exact method takes the higher threshold, the others the lower.
+    # Two rows tie in the first tree. Only the exact method takes the higher threshold.
     tied = [3, 11] if method == "exact" else [11, 3]
     expected[tied] = (0.494445, 0.504556), (0.509999, 0.504580)
     found = np.transpose([booster.predict(matrix, iteration_range=(0, end)) for end in (1, 2)])

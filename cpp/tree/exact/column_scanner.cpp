@@ -92,8 +92,7 @@ void ColumnScanner::write_records(Team& team, const Inputs& inputs,
     const int bits = lane_bits_;
     WholeSums total;
     for (const size_t row : run.offsets) {
-      const auto cell = convert_cell<WideCell>(quantise(gradients[row]));
-      const WholeSums sums{static_cast<int64_t>(cell[0]), static_cast<int64_t>(cell[1])};
+      const WholeSums sums = WholeSums::of(quantise(gradients[row]));
       // A row without weight is left out, so that its values place no threshold.
       const uint64_t lane = sums.is_zero() ? 0 : i + 1;
       records[row] = {static_cast<uint64_t>(sums.hessian) << bits | lane, sums.gradient};

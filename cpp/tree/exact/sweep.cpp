@@ -66,14 +66,6 @@ inline void add_in_ways(const SweepJob& job, const uint32_t* rows, size_t count,
   }
 }
 
-template <class Real>
-double merit_in(WholeSums left, WholeSums right, const Penalty<double>& wide) {
-  const Penalty<Real> penalty = wide.as<Real>();
-  const Sums<Real> a{static_cast<Real>(left.hessian), static_cast<Real>(left.gradient)};
-  const Sums<Real> b{static_cast<Real>(right.hessian), static_cast<Real>(right.gradient)};
-  return wide.is_plain() ? split_merit<true>(a, b, penalty) : split_merit<false>(a, b, penalty);
-}
-
 class Sweeper {
  public:
   Sweeper(const SweepJob& job, SweepState& state) : job_(job), state_(state) {

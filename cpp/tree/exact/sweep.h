@@ -13,19 +13,6 @@
 
 namespace hornbeam {
 
-struct WholeSums {
-  int64_t hessian = 0;
-  int64_t gradient = 0;
-
-  WholeSums operator+(WholeSums other) const {
-    return {hessian + other.hessian, gradient + other.gradient};
-  }
-  WholeSums operator-(WholeSums other) const {
-    return {hessian - other.hessian, gradient - other.gradient};
-  }
-  bool is_zero() const { return hessian == 0 && gradient == 0; }
-};
-
 // All that a sweep reads of a row, which is its one read from a random place. The nodes being
 // scanned have lanes 1, 2 and so on. The other rows' records are all 0.
 struct RowRecord {

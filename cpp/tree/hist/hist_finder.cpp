@@ -19,7 +19,8 @@ HistFinder::HistFinder(const BinnedMatrix& matrix, const Params& params, size_t 
       params_(params),
       penalty_(penalty_of(params)),
       kept_bytes_(kept_bytes),
-      local_bins_(local_bins) {}
+      local_bins_(local_bins),
+      many_levels_(matrix) {}
 
 void HistFinder::start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) {
   const bool is_new = std::exchange(loaded_version_, matrix_.version()) != matrix_.version();
@@ -46,14 +47,20 @@ void HistFinder::load_listed_features(Team& team) {
 
 std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
                                                           Span<const SplitRequest> requests) {
-  const std::vector<BestCut> cuts = scan_histograms(team, requests);
+  const ScanRules rules{fixed_.convert(penalty_), nullptr, local_bins_,
+                        static_cast<size_t>(params_.max_cat_to_onehot),
+                        static_cast<size_t>(params_.max_cat_threshold)};
+  const TreeInputs inputs{panels_, partition(), gradients().rows.data(), fixed_, rules};
+  std::vector<BestCut> cuts = scan_histograms(team, inputs, requests);
+  many_levels_.run(team, inputs, requests, [this](size_t node) { return is_packed(node); }, cuts);
   std::vector<std::optional<Split>> splits(requests.size());
   for (size_t i = 0; i < cuts.size(); ++i) splits[i] = split_of(cuts[i]);
   if (thin_features_) scan_thin_features(team, requests, cuts, splits);
   return splits;
 }
 
-std::vector<BestCut> HistFinder::scan_histograms(Team& team, Span<const SplitRequest> requests) {
+std::vector<BestCut> HistFinder::scan_histograms(Team& team, const TreeInputs& inputs,
+                                                 Span<const SplitRequest> requests) {
   std::vector<BestCut> cuts(requests.size());
   if (panels_.features().empty()) return cuts;
 
@@ -69,8 +76,6 @@ std::vector<BestCut> HistFinder::scan_histograms(Team& team, Span<const SplitReq
     families.push_back(family_of_two(requests[i], both ? &requests[i + 1] : nullptr));
     if (both) ++i;
   }
-  const TreeInputs inputs{
-      panels_, partition(), gradients().rows.data(), fixed_, fixed_.convert(penalty_), local_bins_};
   // Each family of a batch may borrow a histogram.
   const size_t batch = 1 + kept_bytes_ / (panels_.cells() * sizeof(WideCell));
   for (size_t first = 0; first < families.size(); first += batch) {
@@ -122,14 +127,18 @@ bool HistFinder::is_worth_keeping(const SplitRequest* request) const {
          partition().sampled_rows(request->node) >= kRowsWorthKeeping;
 }
 
+void HistFinder::keep_if_worthwhile(Family::Member& member, bool packed) {
+  if (is_worth_keeping(member.request) && pool_.bytes_in_use() < kept_bytes_) {
+    member.histogram = pool_.take(packed);
+  }
+}
+
 Family HistFinder::family_of_one(const SplitRequest& request) {
   Family family;
   family.node = request.node;
   family.packed = is_packed(request.node);
   family.built.request = &request;
-  if (is_worth_keeping(&request) && pool_.bytes_in_use() < kept_bytes_) {
-    family.built.histogram = pool_.take(family.packed);
-  }
+  keep_if_worthwhile(family.built, family.packed);
   return family;
 }
 
@@ -148,12 +157,8 @@ Family HistFinder::family_of_two(const SplitRequest& first, const SplitRequest* 
   if (is_worth_keeping(family.sibling.request) && family.parent.packed == family.packed) {
     family.sibling.histogram = std::exchange(nodes_[state.parent].histogram, {});
   }
-  for (Family::Member* member : {&family.sibling, &family.built}) {
-    if (!member->histogram && is_worth_keeping(member->request) &&
-        pool_.bytes_in_use() < kept_bytes_) {
-      member->histogram = pool_.take(family.packed);
-    }
-  }
+  if (!family.sibling.histogram) keep_if_worthwhile(family.sibling, family.packed);
+  keep_if_worthwhile(family.built, family.packed);
   return family;
 }
 
@@ -161,32 +166,60 @@ std::optional<Split> HistFinder::split_of(const BestCut& cut) const {
   if (cut.merit <= 0) return std::nullopt;
   return Split{cut.feature,
                cut.bin,
-               matrix_.feature(cut.feature).threshold_after(cut.bin),
+               cut.categories.empty() ? matrix_.feature(cut.feature).threshold_after(cut.bin) : 0,
                cut.missing,
                fixed_.to_sum(cut.left[0], cut.left[1]),
-               fixed_.to_sum(cut.right[0], cut.right[1])};
+               fixed_.to_sum(cut.right[0], cut.right[1]),
+               cut.categories};
+}
+
+size_t HistFinder::route_run(const Split& split, const std::vector<uint8_t>& goes_right,
+                             RowPartition::Run run, const RowPartition::Scratch& scratch) const {
+  const BinnedFeature& feature = matrix_.feature(split.feature);
+  const auto route_by = [&](const auto* codes, RouteRule rule) {
+    const auto kernel = HORNBEAM_DISPATCH(route<std::decay_t<decltype(*codes)>>);
+    return kernel(run.offsets, codes, rule, scratch.spare.data());
+  };
+  uint16_t* found = scratch.codes.data();
+  if (!goes_right.empty()) {
+    matrix_.with_codes(feature, [&, sides = goes_right.data()](const auto* codes) {
+      for (const size_t offset : run.offsets) found[offset] = sides[codes[run.first_row + offset]];
+    });
+    return route_by(found, {0, 0});
+  }
+  const size_t also_left = split.missing == Missing::kLeft ? feature.bins() : 0;
+  const RouteRule rule{static_cast<uint16_t>(split.bin), static_cast<uint16_t>(also_left)};
+  if (feature.listed) {
+    matrix_.look_up(feature, run.first_row, run.offsets, found);
+    return route_by(found, rule);
+  }
+  return matrix_.code_bytes() == 1
+             ? route_by(matrix_.column<uint8_t>(split.feature) + run.first_row, rule)
+             : route_by(matrix_.column<uint16_t>(split.feature) + run.first_row, rule);
 }
 
 void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
-  const auto route_run = [&](const Branch& branch, RowPartition::Run run,
-                             const RowPartition::Scratch& scratch) {
-    const Split& split = branch.split;
-    const BinnedFeature& feature = matrix_.feature(split.feature);
-    const size_t also_left = split.missing == Missing::kLeft ? feature.bins() : 0;
-    const RouteRule rule{static_cast<uint16_t>(split.bin), static_cast<uint16_t>(also_left)};
-    const auto route_by = [&](const auto* codes) {
-      const auto kernel = HORNBEAM_DISPATCH(route<std::decay_t<decltype(*codes)>>);
-      return kernel(run.offsets, codes, rule, scratch.spare.data());
-    };
-    if (feature.listed) {
-      matrix_.look_up(feature, run.first_row, run.offsets, scratch.codes.data());
-      return route_by(scratch.codes.data());
+  // A batch ends when its tables of categories grow large.
+  constexpr size_t kTableBytes = size_t{16} << 20;
+  for (size_t first = 0; first < branches.size();) {
+    std::vector<std::vector<uint8_t>> tables;
+    for (size_t bytes = 0; first + tables.size() < branches.size() && bytes < kTableBytes;) {
+      const Split& split = branches[first + tables.size()].split;
+      std::vector<uint8_t>& table = tables.emplace_back();
+      if (split.categories.empty()) continue;
+      table.resize(matrix_.feature(split.feature).bins() + 1);
+      for (const uint32_t code : split.categories) table[code] = 1;
+      table.back() = split.missing == Missing::kLeft ? 0 : 1;
+      bytes += table.size();
     }
-    return matrix_.code_bytes() == 1
-               ? route_by(matrix_.column<uint8_t>(split.feature) + run.first_row)
-               : route_by(matrix_.column<uint16_t>(split.feature) + run.first_row);
-  };
-  partition().split(team, branches, route_run);
+    const Span<const Branch> batch = branches.slice(first, tables.size());
+    partition().split(
+        team, batch,
+        [&](const Branch& branch, RowPartition::Run run, const RowPartition::Scratch& scratch) {
+          return route_run(branch.split, tables[&branch - batch.data()], run, scratch);
+        });
+    first += batch.size();
+  }
   for (const Branch& branch : branches) {
     nodes_.resize(std::max(nodes_.size(), branch.left + 2));
     nodes_[branch.left] = {branch.node, branch.left + 1, {}};

@@ -5,7 +5,7 @@
 
 #include "tree/exact/column_scanner.h"
 #include "tree/finder.h"
-#include "tree/hist/histogram_builder.h"
+#include "tree/hist/many_levels.h"
 
 namespace hornbeam {
 
@@ -31,11 +31,16 @@ class HistFinder : public Finder {
   };
 
   void load_listed_features(Team& team);
-  std::vector<BestCut> scan_histograms(Team& team, Span<const SplitRequest> requests);
+  std::vector<BestCut> scan_histograms(Team& team, const TreeInputs& inputs,
+                                       Span<const SplitRequest> requests);
   void scan_thin_features(Team& team, Span<const SplitRequest> requests, Span<const BestCut> rivals,
                           Span<std::optional<Split>> splits);
+  // `goes_right` is by code, for a categorical split.
+  size_t route_run(const Split& split, const std::vector<uint8_t>& goes_right,
+                   RowPartition::Run run, const RowPartition::Scratch& scratch) const;
   bool is_packed(size_t node) const;
   bool is_worth_keeping(const SplitRequest* request) const;
+  void keep_if_worthwhile(Family::Member& member, bool packed);
   Family family_of_one(const SplitRequest& request);
   Family family_of_two(const SplitRequest& first, const SplitRequest* second);
   std::optional<Split> split_of(const BestCut& cut) const;
@@ -48,6 +53,7 @@ class HistFinder : public Finder {
   std::optional<size_t> loaded_version_;
   RowPanels panels_;
   std::optional<ColumnScanner> thin_features_;
+  ManyLevels many_levels_;
   HistogramPool pool_;
   HistogramBuilder builder_;
 

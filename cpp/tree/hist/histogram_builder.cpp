@@ -18,10 +18,6 @@ Span<const PanelFeature> features_of(const RowPanels& panels, size_t first_colum
           panels.columns()[first_column + columns - 1].end_feature - first};
 }
 
-void keep_better(BestCut& best, const BestCut& other) {
-  if (outranks(other.merit, other.feature, best.merit, best.feature)) best = other;
-}
-
 template <class Sum>
 void subtract_from_parent(Histogram parent, size_t first_cell, Span<const Sum> child, Sum* out) {
   if constexpr (std::is_same_v<Sum, PackedCell>) {
@@ -52,8 +48,8 @@ void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& 
     }
   });
   for (const Slice& slice : slices_) {
-    keep_better(slice.family->built.best, slice.built);
-    keep_better(slice.family->sibling.best, slice.sibling);
+    slice.family->built.best.keep_better(slice.built);
+    slice.family->sibling.best.keep_better(slice.sibling);
   }
   for (Histogram& histogram : borrowed_) pool.give_back(histogram);
 }
@@ -178,11 +174,10 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
   if (!build<Cell, Sum>(task, inputs, scratch, {built, count})) return;
 
   const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
-    const uint8_t* allowed = request->features ? request->features->data() : nullptr;
     const auto kernel =
         slice.panel->lists ? HORNBEAM_DISPATCH(scan_sparse<Sum>) : HORNBEAM_DISPATCH(scan<Sum>);
     return kernel(features_of(panels, slice.first_column, slice.columns), {sums, count},
-                  {inputs.penalty, allowed, inputs.local_bins});
+                  inputs.rules_for(*request));
   };
   if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
   if (family.sibling.request == nullptr) return;

@@ -33,8 +33,13 @@ struct TreeInputs {
   const RowPartition& partition;
   const Gradient* gradients;
   FixedPoint fixed;
-  Penalty<double> penalty;  // For whole numbers.
-  size_t local_bins;
+  ScanRules rules;
+
+  ScanRules rules_for(const SplitRequest& request) const {
+    ScanRules own = rules;
+    own.allowed = request.features ? request.features->data() : nullptr;
+    return own;
+  }
 };
 
 class HistogramBuilder {

@@ -55,7 +55,8 @@ PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feat
           static_cast<uint32_t>(feature.codes()),
           0,
           static_cast<uint32_t>(feature.code_of(0)),
-          static_cast<uint32_t>(matrix.absent_code(feature))};
+          static_cast<uint32_t>(matrix.absent_code(feature)),
+          feature.levels > 0};
 }
 
 void RowPanels::set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {
@@ -67,7 +68,9 @@ void RowPanels::set_full_features(Team& team, const BinnedMatrix& matrix, const 
 void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask) {
   features_.resize(listed_features_);
   for (const BinnedFeature& feature : matrix.stored()) {
-    if (feature.listed || feature.codes() == 1 || (mask && (*mask)[feature.index] == 0)) continue;
+    if (feature.listed || feature.has_many_levels() || feature.codes() == 1 ||
+        (mask && (*mask)[feature.index] == 0))
+      continue;
     features_.push_back(panel_feature(matrix, feature));
   }
   std::stable_sort(features_.data() + listed_features_, features_.data() + features_.size(),

@@ -26,6 +26,7 @@ struct PanelFeature {
   size_t first_cell;  // In a node's histogram.
   uint32_t zero_code = 0;
   uint32_t absent_code = 0;
+  bool categorical = false;
 
   size_t cuts() const { return codes - 1 + (codes > bins ? bins - 1 : 0); }
 };

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "tree/hist/category_search.h"
 #include "tree/hist/local_proposal.h"
 #include "tree/split_score.h"
 
@@ -38,7 +39,7 @@ class Scanner {
       winner = &feature;
     };
     for (const PanelFeature& feature : features) {
-      if (!allows(feature)) continue;
+      if (!allows(feature) || feature.categorical) continue;
       const Sum* cells = cells_of(feature);
       const Reals missing_right = best_merits<false>(cells, feature, spread(Sum{}));
       if (feature.codes == feature.bins) {
@@ -54,6 +55,9 @@ class Scanner {
       consider(feature, best_merits<true>(cells, feature, spread(missing)), Missing::kLeft);
     }
     if (winner != nullptr) locate(cells_of(*winner), *winner, best);
+    for (const PanelFeature& feature : features) {
+      if (feature.categorical && allows(feature)) scan_categories(feature, cells_of(feature), best);
+    }
     return best;
   }
 
@@ -91,9 +95,26 @@ class Scanner {
     return rules_.allowed == nullptr || rules_.allowed[feature.index] != 0;
   }
 
-  static bool is_zero(Sum sum) {
-    const auto wide = convert_cell<WideCell>(sum);
-    return wide[0] == 0 && wide[1] == 0;
+  static bool is_zero(Sum sum) { return WholeSums::of(sum).is_zero(); }
+
+  void scan_categories(const PanelFeature& feature, const Sum* cells, BestCut& best) const {
+    // Not an array of CategorySums, which would first be cleared.
+    alignas(CategorySums) std::array<std::byte, 256 * sizeof(CategorySums)> room;
+    auto* present = reinterpret_cast<CategorySums*>(room.data());
+    size_t count = 0;
+    Sum before{};
+    for (uint32_t code = 0; code < feature.bins; ++code) {
+      const WholeSums sums = WholeSums::of(cells[code] - before);
+      before = cells[code];
+      new (present + count) CategorySums{code, sums};
+      count += (sums.hessian | sums.gradient) != 0 ? 1 : 0;
+    }
+    search_categories<Real>({feature.index,
+                             feature.bins,
+                             feature.codes > feature.bins,
+                             {present, count},
+                             WholeSums::of(total_)},
+                            rules_, best);
   }
 
   // One of a sparse feature's cuts, without its merit, if it may be tried.

@@ -15,6 +15,11 @@ struct BestCut {
   Missing missing = Missing::kNoneInData;
   WideCell left{};
   WideCell right{};
+  std::vector<uint32_t> categories{};  // Those that go right, in place of `bin`.
+
+  void keep_better(const BestCut& other) {
+    if (outranks(other.merit, other.feature, merit, feature)) *this = other;
+  }
 };
 
 struct ScanRules {
@@ -23,6 +28,8 @@ struct ScanRules {
   // In a feature with more bins than this, only the cuts at that many quantiles of the node's
   // hessians are tried: the approximate method's local proposal.
   size_t local_bins = SIZE_MAX;
+  size_t max_cat_to_onehot = 0;
+  size_t max_cat_threshold = 0;
 };
 
 // `sums` are the features' cells. Packed ones are ranked in float32, wide ones in float64.

@@ -1,0 +1,220 @@
+"""Reads CSV and TSV files, in batches of text. _cells.py gives the columns their types."""
+
+import codecs
+import contextlib
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from hornbeam._cells import NULL_NUMBERS, Cells, ColumnReader, Spelling
+from hornbeam._compression import format_suffix, open_binary, reading
+from hornbeam._params import check_choice, check_count
+from hornbeam._table import Table, check_distinct
+
+_TITLE = " If a title stands above the header, pass skip_rows=; for another separator, sep=."
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def read_csv(
+    paths: list[Path],
+    missing: float | None,
+    named: Mapping[str, str | int],
+    options: Mapping[str, Any],
+    declared: Any,
+) -> Table:
+    """Return the files' rows, end to end. With a label, a doubtful column raises at once."""
+    by_name = any(isinstance(column, str) for column in named.values())
+    files = []
+    for path in paths:
+        with reading(path, "a CSV file"):
+            files.append(CsvFile(path, options, by_name))
+            for name in sorted(set(files[0].names) ^ set(files[-1].names)):
+                raise ValueError(f"only one of it and {str(paths[0])!r} has the column {name!r}.")
+    spelling = Spelling(
+        check_choice("decimal", options.get("decimal", "."), (".", ",")), options.get("date_format")
+    )
+    readers = {
+        name: ColumnReader(Cells(name, tuple(files), spelling), streams=not declared)
+        for name in files[0].names
+    }
+    for file in files:
+        for batch in file.batches(has_label="label" in named):
+            for name, cells in batch.items():
+                readers[name].add(cells)
+    columns = {name: readers.pop(name).finish() for name in files[0].names}
+    if not len(next(iter(columns.values())).values):
+        raise ValueError(f"{str(paths[0])!r} is empty: it has no rows of data.")
+    return Table(tuple(columns.values()), tuple(columns) if files[0].has_header else None, missing)
+
+
+class CsvFile:
+    """One file's dialect and header.
+
+    Attributes
+    ----------
+    names : list of str
+        Of the columns to read. Without a header, their numbers.
+    """
+
+    def __init__(self, path: Path, options: Mapping[str, Any], by_name: bool) -> None:
+        self.path = path
+        self._skip = check_count("skip_rows", options.get("skip_rows", 0))
+        try:
+            self._encoding = codecs.lookup(options.get("encoding", "utf-8")).name.removesuffix(
+                "-sig"
+            )
+        except (LookupError, TypeError):
+            raise ValueError(f"encoding={options['encoding']!r} is not a known encoding.") from None
+        self._sep = options.get("sep") or self._sniff()
+        if not isinstance(self._sep, str) or len(self._sep.encode()) != 1 or self._sep in '"\r\n':
+            raise ValueError(f"sep must be one ASCII character, not {self._sep!r}.")
+        with contextlib.closing(self._records()) as records:
+            line, first = next(records, (0, []))
+        if not first:
+            raise ValueError("it is empty.")
+        self.has_header = bool(
+            options.get("header", by_name or None)
+            or ("header" not in options and _is_header(first))
+        )
+        self._lines_before_data = line if self.has_header else self._skip
+        self._fields = first if self.has_header else list(map(str, range(len(first))))
+        # pandas and R leave the name of their row numbers blank. Trailing separators add more.
+        self.names = [name for name in self._fields if name]
+        check_distinct(self.names, _TITLE)
+
+    def batches(self, has_label: bool) -> Iterator[dict[str, Any]]:
+        """Yield the columns of each batch of rows, as Arrow strings without padding."""
+        places = list(map(str, range(len(self._fields))))
+        blank_rows = 0
+        with reading(self.path, "a CSV file"), open_binary(self.path) as stream:
+            for batch in self._arrow_batches(stream, places):
+                if "\n" in batch.columns[-1][-1].as_py():
+                    self._check_records()
+                columns = [pc.ascii_trim_whitespace(column) for column in batch.columns]
+                filled = _filled_rows(columns) if len(self.names) > 1 else None
+                # Dropping a row to predict for would shift every later prediction.
+                rows = [True] if filled is None else filled.to_pylist()
+                for is_filled in [] if has_label else rows:
+                    if is_filled and blank_rows:
+                        self._refuse_blank_row()
+                    blank_rows += not is_filled
+                if filled is not None:
+                    columns = [column.filter(filled) for column in columns]
+                named = list(zip(self._fields, columns, strict=True))
+                for index, (name, cells) in enumerate(named):
+                    if index and not name and pc.any(pc.not_equal(cells, "")).as_py():
+                        raise ValueError(f"column {index + 1} has no name in the header.{_TITLE}")
+                yield {name: cells for name, cells in named if name}
+
+    def locate(self, name: str, cell: str) -> str | None:
+        """Return the first line in which a column holds this cell, in words."""
+        index = self._fields.index(name)
+        with contextlib.suppress(OSError, ValueError, csv.Error):
+            for line, cells in self._records():
+                if line > self._lines_before_data and cells[index : index + 1] == [cell]:
+                    return f"line {line} of {str(self.path)!r}"
+        return None
+
+    def _arrow_batches(self, stream: Any, places: list[str]) -> Iterator[Any]:
+        def on_ragged(row: Any) -> str:
+            return "error" if row.text.strip(f" \t{self._sep}") else "skip"
+
+        try:
+            reader = arrow_csv.open_csv(
+                stream,
+                arrow_csv.ReadOptions(
+                    use_threads=False,
+                    block_size=min(max(2**22, 2**15 * len(places)), 2**28),
+                    skip_rows=self._lines_before_data,
+                    column_names=places,
+                    encoding=self._encoding,
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=self._sep, newlines_in_values=True, invalid_row_handler=on_ragged
+                ),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+            )
+            yield from (batch for batch in reader if batch.num_rows)
+        except pa.ArrowInvalid:
+            if self._check_records():
+                raise
+
+    @contextlib.contextmanager
+    def _lines(self) -> Iterator[Iterator[str]]:
+        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
+        with io.TextIOWrapper(open_binary(self.path), encoding, newline="") as text:
+            yield itertools.islice(text, self._skip, None)
+
+    def _sniff(self) -> str:
+        with self._lines() as lines:
+            sample = "".join(itertools.islice(filter(str.strip, lines), 20))
+        # Without quoted text, the sniffer goes by which separator is as frequent in every line.
+        bare = re.sub(r"\"[^\"]*\"|'", "x", sample).splitlines()
+        for part in (bare, bare[:1], bare[-2:]):
+            with contextlib.suppress(csv.Error):
+                return csv.Sniffer().sniff("\n".join(part), ",;\t|").delimiter
+        return "," if format_suffix(self.path) == ".csv" else "\t"
+
+    def _records(self, keep_blank: bool = False) -> Any:
+        """Yield the last line of each record, and its cells. It is slow, and serves messages."""
+        with self._lines() as lines:
+            reader, line = csv.reader(lines, delimiter=self._sep, strict=True), self._skip
+            try:
+                for record in reader:
+                    cells, line = [cell.strip() for cell in record], self._skip + reader.line_num
+                    if any(cells) or (keep_blank and len(cells) > 1):
+                        yield line, cells
+            except csv.Error as error:
+                raise ValueError(
+                    f"the quotes in the row from line {line + 1} do not match ({error})."
+                ) from None
+
+    def _check_records(self) -> int:
+        """Raise ValueError for the first malformed record. Return the number of rows of data."""
+        rows = 0
+        for line, cells in self._records():
+            if len(cells) != len(self._fields):
+                raise ValueError(
+                    f"line {line} has {len(cells)} cells, but the first has "
+                    f"{len(self._fields)}.{_TITLE}"
+                )
+            rows += line > self._lines_before_data
+        return rows
+
+    def _refuse_blank_row(self) -> None:
+        records = self._records(keep_blank=True)
+        line = next(n for n, cells in records if n > self._lines_before_data and not any(cells))
+        raise ValueError(
+            f"line {line} has only empty cells. Delete it, or write NA in a cell to keep it."
+        )
+
+
+def _is_header(cells: list[str]) -> bool:
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    # pandas numbers the columns that have no names.
+    if not numbers or (numbers[1:] and numbers == list(map(str, range(len(numbers))))):
+        return True
+    if all(cell in NULL_NUMBERS for cell in cells if cell not in numbers):
+        return False
+    raise ValueError(
+        "its first line has both numbers and text. Pass header=True if it names the columns, or "
+        f"header=False if it is a row.{_TITLE}"
+    )
+
+
+def _filled_rows(columns: list[Any]) -> Any:
+    """Return which rows have a cell that is not empty, or None if all do."""
+    filled = False
+    for column in columns:
+        filled = pc.or_(filled, pc.not_equal(column, ""))
+        if pc.all(filled).as_py():
+            return None
+    return filled

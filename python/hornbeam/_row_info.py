@@ -1,0 +1,112 @@
+"""What a matrix knows of its rows beside their features, with XGBoost's getters and setters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hornbeam._arrays import Floats, as_base_margins, as_labels, as_queries, as_weights
+from hornbeam._params import check_choice
+
+
+def _queries_of_groups(group: ArrayLike, rows: int) -> NDArray[np.intp]:
+    sizes = np.asarray(group)
+    if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes < 0).any() or (sizes % 1).any():
+        raise ValueError("group must list the number of rows in each query.")
+    if sizes.sum() != rows:
+        raise ValueError(f"group's sizes add up to {sizes.sum()}, but the data has {rows} rows.")
+    sizes = sizes[sizes > 0].astype(np.intp)
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
+_CHECKS: dict[str, Callable[[Any, int], NDArray[Any]]] = {
+    "label": as_labels,
+    "weight": as_weights,
+    "base_margin": as_base_margins,
+    "qid": as_queries,
+    "group": _queries_of_groups,
+}
+ROW_FIELDS = ("label", "weight", "base_margin", "qid")
+
+
+class RowInfo:
+    """The base of every matrix class."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows = rows
+        self._info: dict[str, NDArray[Any]] = {}
+        # Counts changes, so that whatever was computed from the old contents is known to be stale.
+        self._version = 0
+
+    def num_row(self) -> int:
+        """Return the number of rows."""
+        return self._rows
+
+    def set_label(self, label: ArrayLike) -> None:
+        """Replace the labels."""
+        self._set_rows({"label": label})
+
+    def set_weight(self, weight: ArrayLike) -> None:
+        """Replace the weights."""
+        self._set_rows({"weight": weight})
+
+    def set_base_margin(self, margin: ArrayLike) -> None:
+        """Replace the base margins."""
+        self._set_rows({"base_margin": margin})
+
+    def set_group(self, group: ArrayLike) -> None:
+        """Divide the rows, in order, into queries of these sizes."""
+        self._set_rows({"group": group})
+
+    def set_float_info(self, field: str, data: ArrayLike) -> None:
+        """Replace ``"label"``, ``"weight"`` or ``"base_margin"``."""
+        self._set_rows({check_choice("field", field, ROW_FIELDS[:3]): data})
+
+    def set_uint_info(self, field: str, data: ArrayLike) -> None:
+        """Replace the queries, by ``"group"`` sizes, ``"group_ptr"`` bounds or ``"qid"``."""
+        is_bounds = check_choice("field", field, ("group", "group_ptr", "qid")) == "group_ptr"
+        self._set_rows(
+            {"group": np.diff(np.asarray(data, np.int64))} if is_bounds else {field: data}
+        )
+
+    def get_label(self) -> Floats:
+        """Return a copy of the labels, empty if there are none."""
+        return self.get_float_info("label")
+
+    def get_weight(self) -> Floats:
+        """Return a copy of the weights, empty if there are none."""
+        return self.get_float_info("weight")
+
+    def get_base_margin(self) -> Floats:
+        """Return a copy of the base margins, a row at a time, empty if there are none."""
+        return self.get_float_info("base_margin")
+
+    def get_group(self) -> NDArray[np.intp]:
+        """Return the number of rows in each query, in order of first appearance."""
+        return np.bincount(self._info.get("qid", np.empty(0, np.intp)))
+
+    def get_float_info(self, field: str) -> Floats:
+        """Return a copy of ``"label"``, ``"weight"`` or ``"base_margin"``."""
+        return self._info.get(check_choice("field", field, ROW_FIELDS[:3]), np.empty(0)).flatten()
+
+    def get_uint_info(self, field: str) -> NDArray[np.intp]:
+        """Return ``"group_ptr"``: 0, then the running total of the queries' sizes."""
+        check_choice("field", field, ("group_ptr",))
+        sizes = self.get_group()
+        return np.concatenate([[0], np.cumsum(sizes)]) if sizes.size else sizes
+
+    def _set_rows(self, given: dict[str, Any]) -> None:
+        """Replace the fields that are not None; an empty array removes one. All or none change."""
+        given = {field: values for field, values in given.items() if values is not None}
+        if "group" in given and "qid" in given:
+            raise ValueError("group and qid both describe the queries. Give one.")
+        info = dict(self._info)
+        for field, values in given.items():
+            stored = "qid" if field == "group" else field
+            if isinstance(values, np.ndarray) and values.shape == (0,) and self._rows > 0:
+                info.pop(stored, None)
+            else:
+                info[stored] = _CHECKS[field](values, self._rows)
+        self._info = info
+        self._version += 1
