@@ -117,7 +117,7 @@ def awkward(kind: str, seed: int) -> tuple[Data, Data]:
 
 
 def read_parquet(path: Path, as_frame: bool = False) -> Data:
-    """Return a file's numeric columns, or a frame of them all, with its column ``target`` as the label.
+    """Return a file's numeric columns, or a frame of them all. The label is ``target``.
 
     A ``sets.json`` beside it may give ``{name: {"task": ...}}``. Otherwise, labels that are whole
     numbers from 0 to under 20 are classes.

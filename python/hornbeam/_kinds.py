@@ -2,6 +2,7 @@
 
 import functools
 import math
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,8 @@ class Kind:
             raise ValueError(column.doubt)
         if column.kind != CATEGORY:
             return cls(EMPTY if column.is_empty() else column.kind)
-        levels = sorted(set(column.used_levels(weights)) - _marked(missing))
+        found = sorted(set(column.used_levels(weights)) - _marked(missing))
+        levels = list({_key(level): level for level in found}.values())
         if len(levels) > _native.MAX_LEVELS:
             raise ValueError(
                 f"Column {name} has {len(levels):,} categories; the limit is "
@@ -56,7 +58,7 @@ class Kind:
 
     @functools.cached_property
     def _codes(self) -> dict[Level | None, float]:
-        return {level: code for code, level in enumerate(self.levels)} | {None: math.nan}
+        return {_key(level): code for code, level in enumerate(self.levels)} | {None: math.nan}
 
     def encode(self, name: str, column: Column, missing: float, offset: float) -> Column:
         """Return a column as numbers. Unless they were plain numbers, NaN alone is missing."""
@@ -81,7 +83,9 @@ class Kind:
         column = column if column.kind == CATEGORY else column.as_categories()
         unseen = len(self.levels) if self.is_open else math.nan
         marked = _marked(missing)
-        codes = [math.nan if x in marked else self._codes.get(x, unseen) for x in column.levels]
+        codes = [
+            math.nan if x in marked else self._codes.get(_key(x), unseen) for x in column.levels
+        ]
         return Column(NUMBER, np.array([*codes, math.nan], np.float32)[column.values])
 
     @property
@@ -112,6 +116,11 @@ def declare(name: str, column: Column, feature_type: str) -> Column:
     if column.kind != NUMBER:
         raise ValueError(f"Column {name} has the feature type 'c', but holds a {column.kind}.")
     return column.as_categories()
+
+
+def _key(level: Level | None) -> Level | None:
+    """Return one key for the ways in which Unicode can compose the same letters."""
+    return unicodedata.normalize("NFC", level) if isinstance(level, str) else level
 
 
 @functools.lru_cache

@@ -12,7 +12,9 @@ def test_the_parameters_page_is_current(capsys):
     assert capsys.readouterr().out == (ROOT / "docs/parameters.md").read_text()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/algorithm.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/data.md", "docs/algorithm.md"]
+)
 def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

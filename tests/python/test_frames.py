@@ -155,6 +155,11 @@ def test_a_category_is_its_value_and_an_unseen_one_is_missing():
         booster.predict(hb.QuantileDMatrix(later))
 
 
+def test_an_accent_is_one_letter_however_it_is_composed():
+    booster = fit(pd.Series(["\u00e9", "e", "e"], name="k"), [1, 0, 0], FULL, 1)
+    assert predictions(booster, pd.Series(["e\u0301"], name="k")) == pytest.approx([1])
+
+
 @pytest.mark.parametrize("first", ["int64", "category"])
 @pytest.mark.parametrize("then", ["int64", "float32", "category"])
 def test_numbers_are_their_values_as_categories_too(first, then):
