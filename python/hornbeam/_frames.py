@@ -135,7 +135,7 @@ def _factorise(name: str, series: _Series) -> tuple[NDArray[Any], list[Any]]:
         polars = series.implementation.to_native_namespace()
         if series.dtype == nw.Object:
             return np.arange(len(series)), native.to_list()
-        levels = native.drop_nulls().unique()
+        levels = native.drop_nulls().unique(maintain_order=True)
         if series.dtype in (nw.String, nw.Categorical, nw.Enum):
             codes = native.cast(polars.Enum(levels.cast(polars.String))).to_physical()
         else:
