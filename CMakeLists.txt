@@ -12,27 +12,20 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-# Fused multiply-adds would make a model depend on the CPU. Nothing reads floating-point traps.
-add_compile_options(-ffp-contract=off -fno-trapping-math -Wall -Wextra)
+# Fused multiply-adds would make a model depend on the CPU. Nothing reads traps or errno.
+add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno -Wall -Wextra)
 
 find_package(OpenMP REQUIRED)
 
-# Compiled once for each instruction set: see cpp/base/isa.h.
-set(kernels
-  cpp/data/find_bins.cpp
-  cpp/metric/row_losses.cpp
-  cpp/objective/logistic.cpp
-  cpp/objective/softmax.cpp
-  cpp/objective/squared_error.cpp
-  cpp/objective/weigh.cpp
-  cpp/tree/exact/sweep.cpp
-  cpp/tree/hist/add_rows.cpp
-  cpp/tree/hist/category_search.cpp
-  cpp/tree/hist/cumulate.cpp
-  cpp/tree/hist/scan.cpp
-  cpp/tree/route.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} cpp/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^cpp/bindings/")
+# Kernels are compiled once for each instruction set: see cpp/base/isa.h.
+foreach(source IN LISTS sources)
+  file(STRINGS ${source} opens_kernels REGEX "^HORNBEAM_BEGIN_KERNELS")
+  if(opens_kernels)
+    list(APPEND kernels ${source})
+  endif()
+endforeach()
 
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC cpp)

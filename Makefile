@@ -19,7 +19,7 @@ example: $(VENV)/hornbeam.done $(VENV)/example.group
 
 test: $(VENV)/hornbeam.done $(VENV)/test.group doctest
 	$(call cpp_tests,build/tests,-DCMAKE_BUILD_TYPE=Release)
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto
 
 sanitize: $(VENV)/build.group doctest
 	$(call cpp_tests,build/sanitize,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS="$(SANITIZE)")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+import report
 from inputs import REGRESSION, Data, awkward, read_parquet
 from libraries import TRAINERS
 from speed import Case
@@ -43,3 +44,6 @@ def compare(case: Case, threads: int) -> dict[str, list[float]]:
 def _linear_loss(train: Data, test: Data) -> float:
     design, later = (np.c_[np.ones(len(data.X)), data.X] for data in (train, test))
     return test.loss(later @ np.linalg.lstsq(design, train.y)[0])
+
+
+SECTIONS = {"accuracy": (cases, compare, report.accuracy_table)}

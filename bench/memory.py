@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import report
 from inputs import higgs_like
 from libraries import TRAINERS
 from speed import Case
@@ -46,3 +47,6 @@ def _peak(name: str, case: Case, threads: int) -> float:
 
 def _peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024e-6
+
+
+SECTIONS = {"memory": (cases, measure, report.memory_table)}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import hornbeam
+import report
 from hornbeam import _native
 from inputs import BINARY, higgs_like, sparse_rows
 from speed import Case
@@ -87,3 +88,9 @@ def score_proposals(case: Case, threads: int) -> list[float]:
     )
     scores = [float(booster.eval(test).split(":")[1]) for booster in boosters]
     return [scores[0], scores[-1]]
+
+
+SECTIONS = {
+    "paper": (timing_cases, time_trees, report.paper_table),
+    "proposals": (proposal_cases, score_proposals, report.proposal_table),
+}

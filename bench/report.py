@@ -25,7 +25,7 @@ def speed_table(results: Results) -> str:
         label = name if " x " in name else "{}, {:,} x {}".format(name, *result["shape"])
         rows.append(
             [
-                _spelt(label),
+                spelt(label),
                 f"**{min(peers.values()) / seconds['hornbeam']:.2f}**",
                 f"**{seconds['XGBoost'] / seconds['hornbeam']:.2f}**",
                 f"{losses['hornbeam'] / losses['XGBoost'] - 1:+.2%}",
@@ -35,7 +35,7 @@ def speed_table(results: Results) -> str:
                 ),
             ]
         )
-    return _table(["Case", "To fastest peer", "To XGBoost", "Loss gap", *libraries], rows)
+    return table(["Case", "To fastest peer", "To XGBoost", "Loss gap", *libraries], rows)
 
 
 def form_table(results: Results) -> str:
@@ -48,7 +48,7 @@ def form_table(results: Results) -> str:
         ]
         for name, times in results.items()
     ]
-    return _table(
+    return table(
         ["From", "To XGBoost", "hornbeam's matrix", "and model", "XGBoost's matrix", "and model"],
         rows,
     )
@@ -57,16 +57,16 @@ def form_table(results: Results) -> str:
 def paper_table(results: Results) -> str:
     """Return the seconds for a tree, by another way and by the exact method."""
     rows = [
-        [_spelt(name), f"{other:.3g}", f"{ours:.3g}", f"**{other / ours:.1f}**"]
+        [spelt(name), f"{other:.3g}", f"{ours:.3g}", f"**{other / ours:.1f}**"]
         for name, (other, ours) in results.items()
     ]
-    return _table(["Compared with", "Its seconds", "hornbeam's", "Ratio"], rows)
+    return table(["Compared with", "Its seconds", "hornbeam's", "Ratio"], rows)
 
 
 def proposal_table(results: Results) -> str:
     """Return the AUC for each number of buckets."""
     rows = [[name, *(f"{auc:.4f}" for auc in scores)] for name, scores in results.items()]
-    return _table(["Buckets", "Global", "Local"], rows)
+    return table(["Buckets", "Global", "Local"], rows)
 
 
 def accuracy_table(results: Results) -> str:
@@ -78,15 +78,15 @@ def accuracy_table(results: Results) -> str:
         gap = f"{gaps.mean():+.2%} ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.2%}"
         linear = f"{np.mean(losses['linear']):.5g}" if "linear" in losses else ""
         rows.append([name, len(gaps), f"{ours.mean():.5g}", f"{theirs.mean():.5g}", gap, linear])
-    return _table(["Data", "Splits", "hornbeam", "XGBoost", "Gap", "Linear regression"], rows)
+    return table(["Data", "Splits", "hornbeam", "XGBoost", "Gap", "Linear regression"], rows)
 
 
 def memory_table(results: Results) -> str:
     """Return the peak megabytes."""
     rows = [
-        [_spelt(name), *(f"{mb:.0f}" for mb in peaks.values())] for name, peaks in results.items()
+        [spelt(name), *(f"{mb:.0f}" for mb in peaks.values())] for name, peaks in results.items()
     ]
-    return _table(["Case", "hornbeam, MB", "XGBoost, MB"], rows)
+    return table(["Case", "hornbeam, MB", "XGBoost, MB"], rows)
 
 
 def machine(threads: int) -> str:
@@ -122,7 +122,7 @@ def draw_chart(results: Results, path: Path) -> None:
         axes.bar_label(
             axes.bar(places, ratios, 0.21, label=family, color=colour), fmt="%.1f", size=8
         )
-    labels = [_spelt(name).replace(", ", "\n") for name in shown]
+    labels = [spelt(name).replace(", ", "\n") for name in shown]
     axes.set_xticks(range(len(shown)), labels, parse_math=False)
     axes.set_ylabel("Training time, hornbeam = 1 (lower is better)")
     axes.spines[["top", "right"]].set_visible(False)
@@ -130,14 +130,17 @@ def draw_chart(results: Results, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def replace_section(page: Path, name: str, text: str) -> None:
-    """Replace what stands between a section's two marker comments."""
-    before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
-    _, end, after = rest.partition(f"<!-- /{name} -->")
-    page.write_text(f"{before}{start}{text}\n{end}{after}")
+def replace_section(folder: Path, name: str, text: str) -> None:
+    """Replace what stands between a section's two marker comments, on whichever page has them."""
+    for page in folder.glob("*.md"):
+        before, start, rest = page.read_text().partition(f"<!-- {name} -->\n")
+        _, end, after = rest.partition(f"<!-- /{name} -->")
+        if start:
+            page.write_text(f"{before}{start}{text}\n{end}{after}")
 
 
-def _spelt(name: str) -> str:
+def spelt(name: str) -> str:
+    """Return a case's name with its multiplication sign."""
     return name.replace(" x ", " \N{MULTIPLICATION SIGN} ")
 
 
@@ -148,7 +151,8 @@ def _is_comparable(result: Results, library: str) -> bool:
     return library != "hornbeam" and losses[library] <= bar
 
 
-def _table(header: list[str], rows: Iterable[list[Any]]) -> str:
+def table(header: list[str], rows: Iterable[list[Any]]) -> str:
+    """Return a Markdown table."""
     lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
     return "\n".join(
         "| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines

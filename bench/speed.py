@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import report
 from inputs import Data, higgs_like, read_parquet, sparse_rows
 from libraries import TRAINERS, Params
 
@@ -91,3 +92,10 @@ def race(case: Case, threads: int) -> dict[str, Any]:
         if time.perf_counter() - started > _SECONDS_PER_CASE:
             break
     return {"shape": train.X.shape, "seconds": seconds, "losses": losses}
+
+
+SECTIONS = {
+    "speed": (cases, race, report.speed_table),
+    "sparse": (sparse_cases, race, report.speed_table),
+    "methods": (method_cases, race, report.speed_table),
+}

@@ -15,8 +15,9 @@ import xgboost
 from pyarrow import parquet
 
 import hornbeam
+import report
 from inputs import Data, higgs_like, read_parquet
-from speed import Case
+from speed import Case, race
 
 
 def mixed_frame(rows: int, features: int) -> tuple[Data, Data]:
@@ -104,3 +105,9 @@ def _theirs(data: Any, threads: int) -> Any:
     frame = data if isinstance(data, pd.DataFrame) else data.to_pandas()
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))
     return xgboost.QuantileDMatrix(frame.drop(columns="y"), frame["y"], nthread=threads)
+
+
+SECTIONS = {
+    "frames": (frame_cases, race, report.speed_table),
+    "forms": (form_cases, time_form, report.form_table),
+}

@@ -4,7 +4,7 @@ from hornbeam import _native
 
 CHOICES = {
     "objective": [spec.name for spec in _native.objective_specs()],
-    "eval_metric": _native.metric_names(),
+    "eval_metric": list(_native.metric_directions()),
 }
 
 print("""# Parameters

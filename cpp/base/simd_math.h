@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "base/simd.h"
@@ -47,6 +48,28 @@ inline V exp_of_negative(V x) {
   return reinterpret_cast<V>(reinterpret_cast<Bits>(polynomial(r, kSeries)) + exponent);
 }
 
+// e^x, up to e^700.
+inline Vec<double> exp(Vec<double> x) { return exp_of_negative(min(x, splat<Vec<double>>(700.0))); }
+
+template <class V>
+inline V sqrt(V x) {
+  for (size_t lane = 0; lane < kLanesOf<V>; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
+
+// The lesser of sigmoid(x) and 1 - sigmoid(x), which keeps its precision however small it is.
+template <class V>
+inline V lesser_probability(V x) {
+  const V odds = exp_of_negative(-abs(x));
+  return odds / (1 + odds);
+}
+
+template <class V>
+inline V sigmoid(V x) {
+  const V lesser = lesser_probability(x);
+  return x > 0 ? 1 - lesser : lesser;
+}
+
 // ln x for normal x > 0. With x = 2^k m and m within a factor sqrt 2 of 1, it is
 // k ln 2 + 2 artanh(s), where s = (m - 1) / (m + 1).
 inline Vec<double> log(Vec<double> x) {
@@ -66,6 +89,12 @@ inline Vec<double> log(Vec<double> x) {
   const auto k = reinterpret_cast<Vec<double>>(biased_k | kTwoTo52) - (0x1p52 + 1023);
   const Vec<double> s = (m - 1) / (m + 1);
   return k * 0.6931471805599453 + s * polynomial(s * s, kSeries);
+}
+
+// ln(1 + x). The second term restores what adding 1 rounded away.
+inline Vec<double> log1p(Vec<double> x) {
+  const Vec<double> sum = 1 + x;
+  return log(sum) + (x - (sum - 1)) / sum;
 }
 
 HORNBEAM_END_KERNELS

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/span.h"
 #include "base/team.h"
-#include "data/targets.h"
 
 namespace hornbeam {
 
@@ -19,11 +19,6 @@ using Doubles = py::array_t<double, py::array::c_style>;
 inline Span<const double> span_of(const std::optional<Doubles>& array) {
   if (!array) return {};
   return {array->data(), static_cast<size_t>(array->size())};
-}
-
-inline Targets targets_of(const Doubles& labels, const std::optional<Doubles>& weights) {
-  if (weights && weights->size() != labels.size()) fail("Labels and weights differ in length.");
-  return {span_of(labels), span_of(weights)};
 }
 
 // The array has shape (outputs, rows).

@@ -6,13 +6,29 @@ namespace hornbeam {
 namespace {
 
 using namespace py::literals;
-using Weights = std::optional<Doubles>;
+
+// Targets, with the arrays that they view. The labels have shape (columns, rows).
+struct OwnedTargets {
+  Doubles labels;
+  std::optional<Doubles> weights;
+  std::optional<py::array_t<int64_t, py::array::c_style>> queries;
+
+  Targets view() const {
+    const auto rows = static_cast<size_t>(labels.shape(1));
+    Targets targets{{labels.data(), rows}, span_of(weights), static_cast<size_t>(labels.shape(0))};
+    if (queries) targets.queries = {queries->data(), static_cast<size_t>(queries->size())};
+    return targets;
+  }
+};
 
 void bind_objective(py::module_& module) {
+  py::class_<OwnedTargets>(module, "Targets")
+      .def(py::init<Doubles, decltype(OwnedTargets::weights), decltype(OwnedTargets::queries)>());
   py::class_<Objective>(module, "Objective")
       .def(py::init(&make_objective))
       .def_property_readonly("outputs", &Objective::outputs)
-      .def("to_margin", &Objective::to_margin)
+      .def("to_base_margins", &Objective::to_base_margins)
+      .def("to_base_scores", &Objective::to_base_scores)
       .def(
           "to_scores",
           [](const Objective& objective, Doubles margins, int threads) {
@@ -21,24 +37,30 @@ void bind_objective(py::module_& module) {
                             [&](Team& team) { compute_scores(team, objective, planes, planes); });
           },
           "margins"_a.noconvert(), "threads"_a);
-  module.def("estimate_base_margins",
-             [](const Params& params, const Doubles& labels, const Weights& weights) {
-               return estimate_base_margins(params, targets_of(labels, weights));
-             });
+  module.def("estimate_base_margins", [](const Params& params, const OwnedTargets& targets) {
+    return estimate_base_margins(params, targets.view());
+  });
 }
 
 void bind_trainer(py::module_& module) {
+  py::class_<Constraints>(module, "Constraints")
+      .def(
+          py::init<std::vector<int8_t>, std::vector<std::vector<uint32_t>>, std::vector<double>>());
   py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](const Params& params, const FeatureSource& matrix, const Doubles& labels,
-                       const Weights& weights, Doubles margins) {
-             return std::make_unique<Trainer>(params, matrix, targets_of(labels, weights),
-                                              planes_of(margins));
+      .def(py::init([](const Params& params, const FeatureSource& matrix,
+                       const OwnedTargets& targets, Doubles margins,
+                       const Constraints& constraints) {
+             return std::make_unique<Trainer>(params, matrix, targets.view(), planes_of(margins),
+                                              constraints);
            }),
-           "params"_a, "matrix"_a, "labels"_a.noconvert(), "weights"_a.noconvert(),
-           "margins"_a.noconvert(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
-           py::keep_alive<1, 5>(), py::keep_alive<1, 6>())
-      .def("add_round", [](Trainer& trainer, Forest& forest, int threads) {
-        const size_t round = forest.rounds();
+           "params"_a, "matrix"_a, "targets"_a, "margins"_a.noconvert(), "constraints"_a,
+           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+      .def("add_round", [](Trainer& trainer, Forest& forest, double eta,
+                           std::optional<std::pair<Doubles, Doubles>> derivatives, int threads) {
+        Round round{forest.rounds(), eta};
+        if (derivatives)
+          round = {round.number, eta, planes_of(derivatives->first),
+                   planes_of(derivatives->second)};
         std::vector<Tree> trees;
         {
           const py::gil_scoped_release release;
@@ -50,12 +72,11 @@ void bind_trainer(py::module_& module) {
 
 void bind_evaluator(py::module_& module) {
   py::class_<Evaluator>(module, "Evaluator")
-      .def(py::init([](const Params& params, const Doubles& labels, const Weights& weights,
+      .def(py::init([](const Params& params, const OwnedTargets& targets,
                        const std::vector<std::string>& metrics) {
-             return std::make_unique<Evaluator>(params, targets_of(labels, weights), metrics);
+             return std::make_unique<Evaluator>(params, targets.view(), metrics);
            }),
-           "params"_a, "labels"_a.noconvert(), "weights"_a.noconvert(), "metrics"_a,
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
+           py::keep_alive<1, 3>())
       .def("evaluate", [](Evaluator& evaluator, Doubles margins, int threads) {
         const Planes<double> planes = planes_of(margins);
         const py::gil_scoped_release release;

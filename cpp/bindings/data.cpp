@@ -120,6 +120,15 @@ void bind_data(py::module_& module) {
       .def_static("from_quantiles",
                   [](const RawSource& source, const std::optional<Doubles>& weights, size_t max_bin,
                      int threads) { return bin(threads, source, span_of(weights), max_bin); })
+      .def("take",
+           [](const BinnedMatrix& whole, const Array<int64_t>& rows, int threads) {
+             std::unique_ptr<BinnedMatrix> part;
+             const Span<const int64_t> chosen(rows.data(), static_cast<size_t>(rows.size()));
+             run_without_gil(whole.entries(), threads, [&](Team& team) {
+               part = std::make_unique<BinnedMatrix>(team, whole, chosen);
+             });
+             return part;
+           })
       .def("cuts",
            [](const BinnedMatrix& matrix, size_t index) { return matrix.feature(index).cuts; })
       .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,

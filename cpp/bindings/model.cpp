@@ -10,13 +10,15 @@ using Nodes = py::array_t<Node, py::array::c_style>;
 
 using Codes = py::array_t<uint32_t, py::array::c_style>;
 
-void add_round(Forest& forest, const std::vector<std::tuple<Nodes, size_t, Codes>>& trees) {
+void add_round(Forest& forest,
+               const std::vector<std::tuple<Nodes, size_t, Codes, Doubles>>& trees) {
   std::vector<Tree> round;
   round.reserve(trees.size());
-  for (const auto& [nodes, output, codes] : trees) {
+  for (const auto& [nodes, output, codes, vectors] : trees) {
     round.push_back({{nodes.data(), nodes.data() + nodes.size()},
                      output,
-                     {codes.data(), codes.data() + codes.size()}});
+                     {codes.data(), codes.data() + codes.size()},
+                     {vectors.data(), vectors.data() + vectors.size()}});
   }
   forest.add_round(std::move(round));
 }
@@ -26,7 +28,9 @@ py::list trees_of(const Forest& forest) {
   for (const Tree& tree : forest.trees()) {
     const Nodes nodes(static_cast<py::ssize_t>(tree.nodes.size()), tree.nodes.data());
     const Codes codes(static_cast<py::ssize_t>(tree.categories.size()), tree.categories.data());
-    trees.append(py::make_tuple(nodes, tree.output, codes));
+    trees.append(py::make_tuple(
+        nodes, tree.output, codes,
+        Doubles(static_cast<py::ssize_t>(tree.vectors.size()), tree.vectors.data())));
   }
   return trees;
 }
@@ -43,6 +47,15 @@ void bind_model(py::module_& module) {
       .def(py::init<size_t, std::vector<double>>())
       .def("add_round", &add_round)
       .def("trees", &trees_of)
+      .def_property(
+          "weights",
+          [](const Forest& forest) {
+            std::vector<double> weights;
+            weights.reserve(forest.trees().size());
+            for (const Tree& tree : forest.trees()) weights.push_back(tree.weight);
+            return weights;
+          },
+          &Forest::set_weights)
       .def_property_readonly("outputs", &Forest::outputs)
       .def_property_readonly("rounds", &Forest::rounds)
       .def_property_readonly("base_margins", &Forest::base_margins)

@@ -24,10 +24,13 @@ void bind_params(py::module_& module) {
   py::class_<ObjectiveSpec>(module, "ObjectiveSpec")
       .def_readonly("name", &ObjectiveSpec::name)
       .def_readonly("default_metric", &ObjectiveSpec::default_metric)
-      .def_readonly("predicts", &ObjectiveSpec::predicts);
+      .def_readonly("predicts", &ObjectiveSpec::predicts)
+      .def_readonly("labels", &ObjectiveSpec::labels)
+      .def_readonly("block", &ObjectiveSpec::block)
+      .def_readonly("parameters", &ObjectiveSpec::parameters);
   module.def("param_specs", &param_specs);
   module.def("objective_specs", &objective_specs);
-  module.def("metric_names", &metric_names);
+  module.def("metric_directions", &metric_directions);
 }
 
 }  // namespace hornbeam

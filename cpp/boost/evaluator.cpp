@@ -19,9 +19,14 @@ Evaluator::Evaluator(const Params& params, const Targets& targets,
     : objective_(make_objective(params)),
       rows_(targets.rows()),
       scores_(objective_->outputs() * rows_) {
-  objective_->check_labels(targets.labels);
+  if (targets.columns > 1 && targets.columns != objective_->outputs() &&
+      params.objective != "survival:aft") {
+    fail("There are ", targets.columns, " columns of labels for ", objective_->outputs(),
+         " outputs.");
+  }
+  objective_->check(targets);
   for (const std::string& name : metrics) {
-    metrics_.push_back(make_metric(name, targets, objective_->outputs()));
+    metrics_.push_back(make_metric(name, params, targets, objective_->outputs()));
   }
 }
 
@@ -31,7 +36,7 @@ std::vector<double> Evaluator::evaluate(Planes<const double> margins, int thread
   }
   const Planes<double> scores{scores_.data(), margins.outputs, rows_, rows_};
   std::vector<double> values;
-  Team::run(threads_for(4 * scores_.size(), threads), [&](Team& team) {
+  Team::run(threads_for(12 * scores_.size(), threads), [&](Team& team) {
     compute_scores(team, *objective_, margins, scores);
     for (const Metric& metric : metrics_) values.push_back(metric(team, scores));
   });

@@ -3,62 +3,40 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/numbers.h"
-#include "objective/weigh.h"
-#include "tree/grower.h"
+#include "boost/leaf_search.h"
 #include "tree/make_finder.h"
 
 namespace hornbeam {
-namespace {
-
-// The targets with scale_pos_weight applied. New weights go in `storage`.
-Targets rebalance(const Params& params, const Targets& targets, std::vector<double>& storage) {
-  if (params.scale_pos_weight == 1) return targets;
-  storage.resize(targets.rows());
-  for (size_t i = 0; i < targets.rows(); ++i) {
-    storage[i] = targets.weight(i) * (targets.labels[i] == 1 ? params.scale_pos_weight : 1);
-  }
-  return {targets.labels, storage};
-}
-
-double largest_size(Span<const double> values) {
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest;
-}
-
-}  // namespace
 
 std::vector<double> estimate_base_margins(const Params& params, const Targets& targets) {
   const std::unique_ptr<Objective> objective = make_objective(params);
-  objective->check_labels(targets.labels);
+  objective->check(targets);
+  if (params.scale_pos_weight == 1) return objective->estimate_base_margins(targets);
+  std::vector<double> margins(objective->outputs());
   std::vector<double> weights;
-  return objective->estimate_base_margins(rebalance(params, targets, weights));
+  for (size_t k = 0; k < margins.size(); ++k) {
+    margins[k] = objective->best_constant(rebalance(params, targets.column(k), weights), k);
+  }
+  return margins;
 }
 
 Trainer::Trainer(const Params& params, const FeatureSource& matrix, const Targets& targets,
-                 Planes<double> margins)
+                 Planes<double> margins, Constraints constraints)
     : params_(params),
+      constraints_(std::move(constraints)),
       matrix_(matrix),
-      targets_(rebalance(params, targets, rebalanced_weights_)),
+      targets_(targets),
       margins_(margins),
       objective_(make_objective(params)),
-      gradients_(margins.outputs * margins.rows) {
-  if (matrix.rows() == 0 || targets.rows() != matrix.rows() || margins.rows != matrix.rows() ||
+      gradients_(params, *objective_, targets, margins) {
+  if (matrix.rows() == 0 || margins.rows != matrix.rows() ||
       margins.outputs != objective_->outputs()) {
-    fail("The data, labels and margins do not have one shape.");
+    fail("The data and margins do not have one shape.");
   }
-  objective_->check_labels(targets.labels);
-  if (objective_->has_units()) {
-    label_scale_ = largest_size(targets.labels);
-    margin_unit_ = power_of_two_below(std::max(label_scale_, largest_size(margins[0])));
-    if (label_scale_ == 0) label_scale_ = 1;
-  }
-  if (!targets_.weights.empty()) largest_weight_ = largest_size(targets_.weights);
 }
 
-std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
-  const Random random = Random(static_cast<uint64_t>(params_.seed)).fork(round);
+std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
+  const Random random = Random(static_cast<uint64_t>(params_.seed)).fork(round.number);
   // Scanning a feature's bins costs about as much as a thousand rows do. The exact method has no
   // bins, but visits every entry at every level.
   const size_t work = params_.tree_method == "exact"
@@ -66,77 +44,92 @@ std::vector<Tree> Trainer::grow_round(size_t round, int threads) {
                           : matrix_.entries() + 1000 * matrix_.features();
   std::vector<Tree> trees;
   Team::run(threads_for(work, threads), [&](Team& team) {
-    if (!finder_) finder_ = make_finder(team, matrix_, params_, objective_->has_constant_hessian());
-    const std::vector<Gradients> gradients = compute_gradients(team);
-    for (size_t output = 0; output < gradients.size(); ++output) {
-      const Gradient largest = gradients[output].largest;
-      if (!std::isfinite(largest.gradient + largest.hessian)) {
-        fail("Training diverged: round ", round, " has a gradient that is not finite. Lower eta.");
-      }
+    const bool is_own = round.gradients.data == nullptr;
+    if (!finder_)
+      finder_ = make_finder(team, matrix_, params_, is_own && objective_->has_constant_hessian());
+    compute_gradients(team, round);
+    const std::vector<Gradients> outputs =
+        params_.step == "gradient" ? gradients_.for_least_squares(team) : gradients_.outputs();
+    if (params_.step == "gradient" && params_.num_parallel_tree > 1) {
+      margins_before_.assign(margins_.data, margins_.data + margins_.outputs * margins_.stride);
+    }
+    const size_t together = params_.multi_strategy == "multi_output_tree" ? outputs.size() : 1;
+    for (size_t first = 0; first < outputs.size(); first += together) {
       for (int64_t parallel = 0; parallel < params_.num_parallel_tree; ++parallel) {
-        const Sampler sampler(params_, matrix_.features(), random.fork(trees.size()));
-        trees.push_back(grow_tree(team, *finder_,
-                                  {params_, gradients[output], sampler, label_scale_,
-                                   matrix_.absent() == 0.0, margins_[output]}));
-        trees.back().output = output;
+        trees.push_back(
+            grow(team, round, {&outputs[first], together}, first, random.fork(trees.size())));
       }
     }
     const auto is_stump = [](const Tree& tree) { return tree.nodes.size() == 1; };
-    if (!std::exchange(weights_checked_, true)) {
-      check_weights_allow_learning(gradients[0], std::all_of(trees.begin(), trees.end(), is_stump));
+    if (is_own && !std::exchange(weights_checked_, true)) {
+      check_weights_allow_learning(outputs[0], std::all_of(trees.begin(), trees.end(), is_stump));
     }
   });
   return trees;
 }
 
-std::vector<Gradients> Trainer::compute_gradients(Team& team) {
-  constexpr size_t kBlock = 1024;
-  const size_t outputs = margins_.outputs;
-  const Planes<Gradient> planes{gradients_.data(), outputs, margins_.rows, margins_.rows};
-  const double weight_unit = power_of_two_below(largest_weight_);
-  const auto greater = [](float a, float b) { return std::isnan(a) || a > b ? a : b; };
-  const auto widen = [&](Gradient& largest, Gradient other) {
-    largest = {greater(largest.hessian, other.hessian), greater(largest.gradient, other.gradient)};
-  };
-
-  // Each thread's maxima are a cache line clear of the next's.
-  const size_t stride = outputs + 8;
-  std::vector<Gradient> largest(team.size() * stride, Gradient{0, 0});
-  team.for_each_block(margins_.rows, kBlock, [&](size_t first, size_t count, size_t thread) {
-    const Planes<Gradient> block = planes.slice(first, count);
-    objective_->compute_gradients(targets_.labels.slice(first, count), margins_.slice(first, count),
-                                  1 / margin_unit_, block);
-    Span<const double> weights;
-    if (!targets_.weights.empty()) weights = targets_.weights.slice(first, count);
-    for (size_t k = 0; k < outputs; ++k) {
-      widen(largest[thread * stride + k],
-            HORNBEAM_DISPATCH(weigh)(block[k], weights, 1 / weight_unit));
-    }
-  });
-
-  std::vector<Gradients> gradients;
-  for (size_t k = 0; k < outputs; ++k) {
-    for (size_t i = stride + k; i < largest.size(); i += stride) widen(largest[k], largest[i]);
-    gradients.push_back({{planes[k].data(), planes.rows},
-                         {weight_unit, weight_unit * margin_unit_},
-                         largest[k],
-                         targets_.weights,
-                         largest_weight_});
+void Trainer::compute_gradients(Team& team, const Round& round) {
+  if (round.gradients.data != nullptr)
+    return gradients_.copy(team, round.gradients, round.hessians);
+  if (targets_.rows() != matrix_.rows()) fail("The data and labels do not have one shape.");
+  if (!std::exchange(labels_checked_, true)) objective_->check(targets_);
+  objective_->prepare(team, targets_, margins_, round.number);
+  gradients_.compute(team, *objective_, margins_);
+  for (const Gradients& output : gradients_.outputs()) {
+    if (std::isfinite(output.largest.gradient + output.largest.hessian)) continue;
+    fail("Training diverged: round ", round.number,
+         " has a gradient that is not finite. Lower eta, or set max_delta_step.");
   }
-  return gradients;
+}
+
+Tree Trainer::grow(Team& team, const Round& round, Span<const Gradients> outputs, size_t first,
+                   Random random) {
+  Sampler sampler(params_, matrix_.features(), random, constraints_.feature_weights);
+  std::vector<Gradients> drawn;
+  if (params_.sampling_method == "gradient_based" && params_.subsample < 1) {
+    drawn = sampling_.draw(team, outputs, params_.subsample, sampler);
+    outputs = drawn;
+  }
+  LeafRule leaves{round.eta / static_cast<double>(params_.num_parallel_tree),
+                  gradients_.label_scale()};
+  if (params_.step == "discrete") {
+    leaves.refit = [](Team& /*team*/, size_t /*output*/, Leaves& found) { vote(found); };
+  } else if (params_.step == "gradient") {
+    leaves.refit = [&](Team& own_team, size_t output, Leaves& found) {
+      const size_t k = first + output;
+      const bool searches = round.gradients.data == nullptr && objective_->searches_line();
+      const double* margins = margins_before_.empty() ? margins_.data : margins_before_.data();
+      search_line(own_team,
+                  {searches ? objective_.get() : nullptr,
+                   k,
+                   gradients_.targets(k),
+                   {margins + k * margins_.stride, margins_.rows},
+                   gradients_.outputs()[k],
+                   sampling_.factors(),
+                   penalty_of(params_)},
+                  found);
+    };
+  }
+  const Planes<double> margins{margins_[first].data(), outputs.size(), margins_.rows,
+                               margins_.stride};
+  Tree tree = grow_tree(
+      team, *finder_,
+      {params_, constraints_, outputs, sampler, leaves, matrix_.absent() == 0.0, margins});
+  tree.output = first;
+  return tree;
 }
 
 // Weights that sum to 1 are common, and would leave a constant model. It is their fault if the
 // penalties stop learning, but would not with weights that average 1.
 void Trainer::check_weights_allow_learning(const Gradients& gradients, bool no_splits) const {
-  if (targets_.weights.empty()) return;
+  if (gradients.weights.empty() || params_.objective.rfind("rank:", 0) == 0) return;
   double hessian = 0;
   double weight = 0;
   double weighted_rows = 0;
   for (size_t i = 0; i < targets_.rows(); ++i) {
     hessian += gradients.rows[i].hessian * gradients.unit.hessian * params_.subsample;
-    weight += targets_.weights[i];
-    weighted_rows += targets_.weights[i] > 0 ? 1 : 0;
+    weight += gradients.weights[i];
+    weighted_rows += gradients.weights[i] > 0 ? 1 : 0;
   }
   const double factor = weighted_rows / weight;
   const auto stopped_below = [&](double needed) {

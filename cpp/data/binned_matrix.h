@@ -46,6 +46,9 @@ class BinnedMatrix final : public FeatureSource {
   // Takes the cuts of another matrix.
   BinnedMatrix(Team& team, const RawSource& source, const BinnedMatrix& reference);
 
+  // Some rows of another matrix, which must ascend.
+  BinnedMatrix(Team& team, const BinnedMatrix& whole, Span<const int64_t> rows);
+
   size_t rows() const override { return rows_; }
   size_t features() const override { return slots_->size(); }
   size_t entries() const override { return entries_; }

@@ -85,6 +85,41 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, const BinnedMatr
   encode(team, source, columns);
 }
 
+BinnedMatrix::BinnedMatrix(Team& team, const BinnedMatrix& whole, Span<const int64_t> rows)
+    : rows_(rows.size()),
+      absent_(whole.absent_),
+      slots_(whole.slots_),
+      stored_(whole.stored_),
+      code_bytes_(whole.code_bytes_),
+      listed_codes_(whole.listed_codes_.size()) {
+  constexpr uint32_t kLeftOut = UINT32_MAX;
+  std::vector<uint32_t> places(whole.rows_, kLeftOut);
+  for (uint32_t i = 0; i < rows.size(); ++i) places.at(rows[i]) = i;
+  allocate_full_columns();
+  Buffer<uint32_t> listed_rows(listed_codes_.size());
+  team.for_each_block(stored().size(), 4, [&](size_t first, size_t count, size_t /*thread*/) {
+    for (size_t slot = first + 1; slot <= first + count; ++slot) {
+      BinnedFeature& feature = stored_[slot];
+      feature.entries = feature.listed ? 0 : rows_;
+      if (!feature.listed) {
+        with_codes(feature, [&](auto* codes) {
+          const auto* from = whole.full_codes<std::decay_t<decltype(*codes)>>(whole.stored_[slot]);
+          for (const int64_t row : rows) *codes++ = from[row];
+        });
+        continue;
+      }
+      const List list = whole.list(whole.stored_[slot], 0, whole.rows_);
+      for (size_t i = 0; i < list.rows.size(); ++i) {
+        if (places[list.rows[i]] == kLeftOut) continue;
+        listed_rows[feature.start + feature.entries] = places[list.rows[i]];
+        listed_codes_[feature.start + feature.entries++] = list.codes[i];
+      }
+    }
+  });
+  listed_rows_ = std::make_shared<const Buffer<uint32_t>>(std::move(listed_rows));
+  for (const BinnedFeature& feature : stored()) entries_ += feature.entries;
+}
+
 void BinnedMatrix::declare(const RawSource& source, const std::optional<SparseColumns>& columns) {
   rows_ = source.rows();
   entries_ = source.entries();

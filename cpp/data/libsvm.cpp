@@ -61,7 +61,7 @@ class Parser {
     double weight = 1;
     if (!parse(key_, label) || !std::isfinite(label)) refuse("is not a finite number for a label");
     const bool has_weight = key_.size() < word_.size();
-    if (has_weight && !(parse(value_, weight) && std::isfinite(weight) && weight >= 0)) {
+    if (has_weight && (!parse(value_, weight) || !std::isfinite(weight) || weight < 0)) {
       refuse("is not a label with a weight of 0 or more");
     }
     append_if(has_weight, "weight (label:weight)", weight, table_.weights);

@@ -1,14 +1,13 @@
-// The area under the ROC curve.
+// The area under the ROC curve ("auc") or the precision-recall curve ("aucpr").
 #pragma once
 
-#include "base/team.h"
-#include "data/targets.h"
+#include "metric/metric.h"
 
 namespace hornbeam {
 
-// The weighted chance that a positive row outscores a negative one, a tie counting half. With
-// several classes, it is the mean of each against the rest, weighted by prevalence. NaN if the
-// labels hold one class only.
-double auc(Team& team, const Targets& targets, Planes<const double> scores);
+// Tied scores are joined by a straight line in true and false positives. Classes are each taken
+// against the rest, and weighted by prevalence; several columns of labels count equally. With
+// queries it is the mean of theirs. It is NaN without both a positive and a negative.
+Metric make_auc(const MetricSetup& setup);
 
 }  // namespace hornbeam

@@ -1,115 +1,181 @@
 #include "metric/metric.h"
 
-#include <array>
 #include <cmath>
 #include <locale>
-#include <numeric>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "metric/auc.h"
+#include "metric/ranking.h"
 #include "metric/row_losses.h"
-#include "objective/objective.h"
+#include "metric/survival.h"
 
 namespace hornbeam {
 namespace {
 
-enum class Task : uint8_t { kRegression, kBinary, kMulticlass, kAnyClasses };
+// The labels that a metric takes.
+enum Labels : uint8_t {
+  kAny,
+  kAboveMinusOne,
+  kNotNegative,
+  kPositive,
+  kNotZero,
+  kProbabilities,
+  kClasses,
+  kTwoOrMoreClasses,
+  kSingle,
+  kBounds
+};
 
 struct MetricSpec {
   std::string name;
-  Task task;
-  RowLosses losses;  // Null if the metric is not a mean over rows.
-  bool root = false;
-  bool takes_threshold = false;
+  Labels labels;
+  std::function<Metric(const MetricSetup&)> make;
+  bool higher_is_better = false;
+  double argument = kNaN;  // The default. NaN if it takes none.
 };
 
-std::vector<MetricSpec> metric_specs() {
-  return {
-      {"rmse", Task::kRegression, HORNBEAM_DISPATCH(squared_errors), true},
-      {"mae", Task::kRegression, HORNBEAM_DISPATCH(absolute_errors)},
-      {"logloss", Task::kBinary, HORNBEAM_DISPATCH(log_losses)},
-      {"error", Task::kBinary, HORNBEAM_DISPATCH(binary_errors), false, true},
-      {"mlogloss", Task::kMulticlass, HORNBEAM_DISPATCH(class_log_losses)},
-      {"merror", Task::kMulticlass, HORNBEAM_DISPATCH(class_errors)},
-      {"auc", Task::kAnyClasses, nullptr},
+// The weighted mean of some loss over the rows, and then over the outputs.
+std::function<Metric(const MetricSetup&)> mean_of(RowLosses losses, bool root = false,
+                                                  std::vector<double> Params::* alphas = nullptr) {
+  return [=](const MetricSetup& setup) -> Metric {
+    const size_t parts = setup.params.num_class > 1 ? 1 : setup.outputs;
+    std::vector<double> arguments(parts,
+                                  setup.name == "mphe" ? setup.params.huber_slope : setup.argument);
+    if (alphas != nullptr) arguments = setup.params.*alphas;
+    if (arguments.size() == 1) arguments.resize(parts, arguments[0]);
+    if (arguments.size() != parts)
+      fail("The metric ", setup.name, " needs ", setup.name,
+           "_alpha, with a value for each output.");
+    return [=, targets = setup.targets](Team& team, Planes<const double> scores) {
+      double sum = 0;
+      for (size_t k = 0; k < parts; ++k) {
+        const Planes<const double> own{scores[k].data(), scores.outputs - k, scores.rows,
+                                       scores.stride};
+        sum += mean_over_rows(team, targets, [&](size_t first, size_t count, double* out) {
+          losses({targets.planes()[k].slice(first, count), own.slice(first, count), arguments[k]},
+                 out);
+        });
+      }
+      const double mean = sum / static_cast<double>(parts);
+      return root ? std::sqrt(mean) : mean;
+    };
   };
 }
 
-// Sums in an order that neither the threads nor the instruction set change.
-template <class Term>
-double sum_of(size_t count, const Term& term) {
-  std::array<double, 4> sums{};
-  size_t i = 0;
-  for (; i + 4 <= count; i += 4) {
-    for (size_t k = 0; k < 4; ++k) sums[k] += term(i + k);
-  }
-  for (; i < count; ++i) sums[0] += term(i);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-double total_loss(Team& team, RowLosses losses, double threshold, const Targets& targets,
-                  Planes<const double> scores) {
-  constexpr size_t kBlock = 2048;
-  std::vector<double> sums(divide_up(targets.rows(), kBlock));
-  team.for_each_block(targets.rows(), kBlock, [&](size_t first, size_t count, size_t /*thread*/) {
-    std::array<double, kBlock> loss;
-    losses({targets.labels.slice(first, count), scores.slice(first, count), threshold},
-           loss.data());
-    if (!targets.weights.empty()) {
-      for (size_t i = 0; i < count; ++i) loss[i] *= targets.weights[first + i];
+// The term ln(y!) needs no scores, so it is summed once.
+Metric poisson(const MetricSetup& setup) {
+  const Targets& targets = setup.targets;
+  double constant = 0;
+  Team::run(1, [&](Team& team) {
+    for (size_t k = 0; k < targets.columns; ++k) {
+      constant += mean_over_rows(team, targets, [&](size_t first, size_t count, double* out) {
+        int sign = 0;
+        for (size_t i = 0; i < count; ++i)
+          out[i] = lgamma_r(targets.planes()[k][first + i] + 1, &sign);
+      });
     }
-    sums[first / kBlock] = sum_of(count, [&](size_t i) { return loss[i]; });
   });
-  return std::accumulate(sums.begin(), sums.end(), 0.0);
+  return [rest = mean_of(HORNBEAM_DISPATCH(poisson_losses))(setup),
+          mean = constant / static_cast<double>(targets.columns)](
+             Team& team, Planes<const double> scores) { return mean + rest(team, scores); };
 }
 
-void check_task(const MetricSpec& spec, const Targets& targets, size_t outputs) {
-  if (outputs == 1 && spec.task == Task::kMulticlass) {
-    fail("The metric ", spec.name, " needs a multi: objective. With one output, use ",
-         spec.name.substr(1), ".");
+std::vector<MetricSpec> metric_specs(const Params& params) {
+  const auto ranking = HORNBEAM_DISPATCH(make_ranking_metric);
+  // As in XGBoost, a ranking metric counts as many ranks as the loss pairs.
+  const double ranks = params.lambdarank_pair_method == "topk"
+                           ? static_cast<double>(params.lambdarank_num_pair_per_sample)
+                           : kInfinity;
+  // clang-format off
+  return {
+    {"rmse", kAny, mean_of(HORNBEAM_DISPATCH(squared_errors), true)},
+    {"rmsle", kAboveMinusOne, mean_of(HORNBEAM_DISPATCH(squared_log_errors), true)},
+    {"mae", kAny, mean_of(HORNBEAM_DISPATCH(absolute_errors))},
+    {"mape", kNotZero, mean_of(HORNBEAM_DISPATCH(relative_errors))},
+    {"mphe", kAny, mean_of(HORNBEAM_DISPATCH(pseudo_huber_losses))},
+    {"quantile", kAny, mean_of(HORNBEAM_DISPATCH(pinball_losses), false, &Params::quantile_alpha)},
+    {"expectile", kAny,
+     mean_of(HORNBEAM_DISPATCH(expectile_losses), false, &Params::expectile_alpha)},
+    {"logloss", kProbabilities, mean_of(HORNBEAM_DISPATCH(log_losses))},
+    {"error", kProbabilities, mean_of(HORNBEAM_DISPATCH(binary_errors)), false, 0.5},
+    {"mlogloss", kClasses, mean_of(HORNBEAM_DISPATCH(class_log_losses))},
+    {"merror", kClasses, mean_of(HORNBEAM_DISPATCH(class_errors))},
+    {"poisson-nloglik", kNotNegative, poisson},
+    {"gamma-nloglik", kPositive, mean_of(HORNBEAM_DISPATCH(gamma_losses))},
+    {"gamma-deviance", kPositive, mean_of(HORNBEAM_DISPATCH(gamma_deviances))},
+    {"tweedie-nloglik", kNotNegative, mean_of(HORNBEAM_DISPATCH(tweedie_losses)), false,
+     params.tweedie_variance_power},
+    {"cox-nloglik", kSingle, make_cox_metric},
+    {"aft-nloglik", kBounds, make_aft_metric},
+    {"interval-regression-accuracy", kBounds, make_interval_metric, true},
+    {"auc", kTwoOrMoreClasses, make_auc, true},
+    {"aucpr", kTwoOrMoreClasses, make_auc, true},
+    {"ndcg", kSingle, ranking, true, ranks},
+    {"map", kSingle, ranking, true, ranks},
+    {"pre", kSingle, ranking, true, ranks},
+  };
+  // clang-format on
+}
+
+void check_task(Labels labels, const MetricSetup& setup) {
+  const std::string user = "The metric " + setup.name;
+  const Targets& targets = setup.targets;
+  const bool has_classes = setup.params.num_class > 1;
+  if (!has_classes && labels == kClasses) {
+    fail(user, " needs a multi: objective. Otherwise use ", setup.name.substr(1), ".");
   }
-  if (outputs > 1 && (spec.task == Task::kRegression || spec.task == Task::kBinary)) {
-    fail("The metric ", spec.name, " needs one output, but the model has ", outputs,
+  if (has_classes && labels != kClasses && labels != kTwoOrMoreClasses) {
+    fail(user, " needs one output, but the model has ", setup.outputs,
          ". Use mlogloss, merror or auc.");
   }
-  if (outputs == 1 && spec.task != Task::kRegression) {
-    check_probability_labels(targets.labels, "The metric " + spec.name);
+  if ((labels == kBounds) != (setup.params.objective == "survival:aft")) {
+    fail(user, " does not suit the objective ", setup.params.objective, ".");
   }
-}
-
-double parse_threshold(const MetricSpec& spec, const std::string& name) {
-  if (name == spec.name) return 0.5;
-  std::istringstream text(name.substr(spec.name.size() + 1));
-  text.imbue(std::locale::classic());
-  double threshold = 0;
-  if (!spec.takes_threshold || !(text >> threshold) || !text.eof()) {
-    fail("Unknown metric '", name, "'. Did you mean '", spec.name,
-         spec.takes_threshold ? "@0.5" : "", "'?");
+  if (labels == kSingle && setup.outputs > 1)
+    fail(user, " needs one output, but the model has ", setup.outputs, ".");
+  if (labels == kAboveMinusOne)
+    check_labels(targets, user, "above -1", [](double y) { return y > -1; });
+  if (labels == kNotNegative)
+    check_labels(targets, user, "of 0 or more", [](double y) { return y >= 0; });
+  if (labels == kPositive) check_labels(targets, user, "above 0", [](double y) { return y > 0; });
+  if (labels == kNotZero)
+    check_labels(targets, user, "other than 0", [](double y) { return y != 0; });
+  const bool is_graded = setup.name == "auc" && !targets.queries.empty();
+  if (labels == kProbabilities || (labels == kTwoOrMoreClasses && !has_classes && !is_graded)) {
+    check_probability_labels(targets, user);
   }
-  return threshold;
 }
 
 }  // namespace
 
-std::vector<std::string> metric_names() {
-  std::vector<std::string> names;
-  for (const MetricSpec& spec : metric_specs()) names.push_back(spec.name);
-  return names;
+std::map<std::string, bool> metric_directions() {
+  std::map<std::string, bool> directions;
+  for (const MetricSpec& spec : metric_specs({})) directions[spec.name] = spec.higher_is_better;
+  return directions;
 }
 
-Metric make_metric(const std::string& name, const Targets& targets, size_t outputs) {
-  for (const MetricSpec& spec : metric_specs()) {
-    if (spec.name != name.substr(0, name.find('@'))) continue;
-    const double threshold = parse_threshold(spec, name);
-    check_task(spec, targets, outputs);
-    if (spec.losses == nullptr) {
-      return [=](Team& team, Planes<const double> scores) { return auc(team, targets, scores); };
+Metric make_metric(const std::string& name, const Params& params, const Targets& targets,
+                   size_t outputs) {
+  const bool has_minus = !name.empty() && name.back() == '-';
+  const std::string plain = name.substr(0, name.size() - (has_minus ? 1 : 0));
+  for (const MetricSpec& spec : metric_specs(params)) {
+    if (spec.name != plain.substr(0, plain.find('@'))) continue;
+    MetricSetup setup{params, targets, outputs, spec.name, spec.argument, has_minus};
+    bool is_valid = !has_minus || spec.name == "ndcg" || spec.name == "map";
+    if (plain != spec.name) {
+      std::istringstream text(plain.substr(spec.name.size() + 1));
+      text.imbue(std::locale::classic());
+      is_valid = is_valid && !std::isnan(spec.argument) && text >> setup.argument && text.eof();
     }
-    const double weight = sum_of(targets.rows(), [&](size_t i) { return targets.weight(i); });
-    return [=, losses = spec.losses, root = spec.root](Team& team, Planes<const double> scores) {
-      const double mean = total_loss(team, losses, threshold, targets, scores) / weight;
-      return root ? std::sqrt(mean) : mean;
-    };
+    if (spec.name == "tweedie-nloglik")
+      is_valid = is_valid && setup.argument >= 1 && setup.argument < 2;
+    if (!is_valid) {
+      fail("Unknown metric '", name, "'. Did you mean '", spec.name,
+           spec.name == "error" ? "@0.5" : "", "'?");
+    }
+    check_task(spec.labels, setup);
+    return spec.make(setup);
   }
   fail("Unknown metric '", name, "'.");
 }

@@ -16,6 +16,8 @@ void apply(Span<const double> labels, const double* scores, double* losses, cons
   });
 }
 
+Doubles positive(Doubles score) { return max(score, splat<Doubles>(1e-300)); }
+
 Doubles surprise(Doubles probability) { return -log(max(probability, splat<Doubles>(1e-16))); }
 
 }  // namespace
@@ -29,6 +31,63 @@ void absolute_errors(ScoredRows rows, double* losses) {
   apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) { return abs(y - p); });
 }
 
+void squared_log_errors(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    const Doubles gap = log1p(max(p, splat<Doubles>(1e-6 - 1))) - log1p(y);
+    return gap * gap;
+  });
+}
+
+void relative_errors(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses,
+        [&](Doubles y, Doubles p) { return abs((y - p) / y); });
+}
+
+void pseudo_huber_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    const Doubles ratio = (y - p) / rows.argument;
+    return (y - p) * (y - p) / (sqrt(1 + ratio * ratio) + 1);
+  });
+}
+
+void pinball_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    return max(rows.argument * (y - p), (rows.argument - 1) * (y - p));
+  });
+}
+
+void expectile_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    return (y - p) * (p >= y ? (1 - rows.argument) * (y - p) : rows.argument * (y - p));
+  });
+}
+
+void poisson_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses,
+        [&](Doubles y, Doubles p) { return positive(p) - y * log(positive(p)); });
+}
+
+void gamma_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses,
+        [&](Doubles y, Doubles p) { return y / positive(p) + log(positive(p)); });
+}
+
+void gamma_deviances(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    const Doubles ratio = positive(y / positive(p));
+    return 2 * (ratio - log(ratio) - 1);
+  });
+}
+
+void tweedie_losses(ScoredRows rows, double* losses) {
+  apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
+    const double v = rows.argument;
+    const Doubles logarithm = log(positive(p));
+    if (v == 1) return p - y * logarithm;
+    return exp((1 - v) * logarithm) * (p / (2 - v) - y / (1 - v));
+  });
+}
+
 void log_losses(ScoredRows rows, double* losses) {
   apply(rows.labels, rows.scores.data, losses, [&](Doubles y, Doubles p) {
     const bool all_0_or_1 = lane_bits(y * (1 - y) != 0) == 0;
@@ -39,7 +98,7 @@ void log_losses(ScoredRows rows, double* losses) {
 
 void binary_errors(ScoredRows rows, double* losses) {
   apply(rows.labels, rows.scores.data, losses,
-        [&](Doubles y, Doubles p) { return p > rows.threshold ? 1 - y : y; });
+        [&](Doubles y, Doubles p) { return p > rows.argument ? 1 - y : y; });
 }
 
 void class_log_losses(ScoredRows rows, double* losses) {

@@ -1,5 +1,6 @@
 #include "model/forest.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iterator>
 
@@ -40,11 +41,25 @@ void Forest::add_round(std::vector<Tree> trees) {
   round_starts_.push_back(trees_.size());
 }
 
+void Forest::set_weights(const std::vector<double>& weights) {
+  const auto is_valid = [](double weight) { return weight >= 0 && weight < 1e30; };
+  if (weights.size() != trees_.size() || !std::all_of(weights.begin(), weights.end(), is_valid)) {
+    fail("There must be a valid weight for each of the ", trees_.size(), " trees.");
+  }
+  for (size_t i = 0; i < weights.size(); ++i) trees_[i].weight = weights[i];
+}
+
 void Forest::validate(const Tree& tree, size_t index) const {
   if (tree.output >= outputs()) {
     fail("Tree ", index, " is for output ", tree.output, ", but the model has ", outputs(), ".");
   }
   validate_categories(tree, index);
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (!tree.vectors.empty() &&
+      (tree.vectors.size() != tree.nodes.size() * outputs() ||
+       !std::all_of(tree.vectors.begin(), tree.vectors.end(), is_finite))) {
+    fail("Tree ", index, " does not have a finite value for each node and output.");
+  }
   // Each node must be reached exactly once, which rules out cycles.
   std::vector<bool> reached(tree.nodes.size());
   std::vector<int32_t> waiting{0};

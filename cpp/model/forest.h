@@ -29,6 +29,9 @@ struct Tree {
   std::vector<Node> nodes;  // The root first.
   size_t output = 0;
   std::vector<uint32_t> categories{};  // Each node's codes in turn, ascending within a node.
+  // Empty, or for each node a value for every output. `output` and the leaves' `value` are then 0.
+  std::vector<double> vectors{};
+  double weight = 1;  // Multiplies the leaves. Only DART changes it.
 };
 
 // A row's margin for an output is the base margin plus a leaf of each of that output's trees.
@@ -38,6 +41,8 @@ class Forest {
   Forest(size_t features, std::vector<double> base_margins);
 
   void add_round(std::vector<Tree> trees);
+  // One for each tree. A weight of 0 leaves a tree out.
+  void set_weights(const std::vector<double>& weights);
 
   size_t features() const { return features_; }
   size_t outputs() const { return base_margins_.size(); }

@@ -10,7 +10,8 @@
 namespace hornbeam {
 
 // Unset, or a value of the parameter's type.
-using ParamValue = std::variant<std::monostate, bool, int64_t, double, std::string>;
+using ParamValue =
+    std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<double>>;
 
 struct Params {
   // Every field starts at its declared default.
@@ -40,16 +41,35 @@ struct Params {
   double colsample_bylevel{};
   double colsample_bynode{};
   int64_t seed{};
+  int64_t num_target{};
+  int64_t min_child_samples{};
+  std::string step;
+  std::string sampling_method;
+  std::string multi_strategy;
+
+  double huber_slope{};
+  double huber_alpha{};
+  std::vector<double> quantile_alpha;
+  std::vector<double> expectile_alpha;
+  double tweedie_variance_power{};
+  std::string aft_loss_distribution;
+  double aft_loss_distribution_scale{};
+  std::string lambdarank_pair_method;
+  int64_t lambdarank_num_pair_per_sample{};
+  bool lambdarank_normalization{};
+  bool lambdarank_score_normalization{};
+  bool ndcg_exp_gain{};
 };
 
 struct ParamSpec {
   // Where the core keeps the value. Parameters that Python acts on have no field.
-  using Field =
-      std::variant<std::monostate, int64_t Params::*, double Params::*, std::string Params::*>;
+  using Field = std::variant<std::monostate, int64_t Params::*, double Params::*,
+                             std::string Params::*, bool Params::*, std::vector<double> Params::*>;
 
   std::vector<std::string> names;  // The first is canonical, the others aliases.
   Field field;
-  std::string type;  // "real", "reals", "integer", "flag", "choice", "name" or "names".
+  std::string
+      type;  // "real", "reals", "integer", "flag", "choice", "name", "names" or "constraints".
   ParamValue fallback;
   std::string allowed;  // An interval such as "(0, 1]", or the choices, separated by spaces.
   std::string meaning;

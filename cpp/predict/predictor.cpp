@@ -116,7 +116,9 @@ Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
   if (2 * used_features_.size() * tile_stride_ > UINT32_MAX) {
     fail("The model uses ", used_features_.size(), " features, more than prediction can index.");
   }
-  for (const Tree& tree : trees) add_tree(tree);
+  for (const Tree& tree : trees) {
+    if (tree.weight != 0) add_tree(tree);
+  }
 }
 
 // Breadth first, so that siblings are neighbours.
@@ -124,6 +126,7 @@ void Predictor::add_tree(const Tree& tree) {
   const auto root = static_cast<uint32_t>(wide_steps_.size());
   std::vector<std::pair<int32_t, uint32_t>> order{{0, 0}};  // Nodes, with their depths.
   order.reserve(tree.nodes.size());
+  const size_t vectors = tree.vectors.empty() ? SIZE_MAX : vectors_.size();
   std::vector<const uint32_t*> categories{tree.categories.data()};
   for (const Node& node : tree.nodes) categories.push_back(categories.back() + node.categories);
   for (uint32_t i = 0; i < order.size(); ++i) {
@@ -142,10 +145,12 @@ void Predictor::add_tree(const Tree& tree) {
     }
     wide_steps_.push_back(step);
     narrow_steps_.push_back({threshold_for<float>(step.threshold), step.place, step.left});
-    leaf_values_.push_back(node.value);
+    leaf_values_.push_back(node.value * tree.weight);
+    for (size_t k = 0; k < outputs_ && !tree.vectors.empty(); ++k)
+      vectors_.push_back(tree.vectors[id * outputs_ + k] * tree.weight);
     sets_.add({categories[id], node.categories});
   }
-  trees_.push_back({root, order.back().second, tree.output, !tree.categories.empty()});
+  trees_.push_back({root, order.back().second, tree.output, !tree.categories.empty(), vectors});
   steps_ += order.back().second + 1;
 }
 
@@ -188,6 +193,14 @@ void Predictor::walk_tile(const std::vector<Step<T>>& steps, const T* tile,
           tree.has_categories
               ? find_leaves<true>(steps.data(), sets_, tree.root, tree.depth, tile + row)
               : find_leaves<false>(steps.data(), sets_, tree.root, tree.depth, tile + row);
+      if (tree.vectors != SIZE_MAX) {
+        for (size_t k = 0; k < std::min(kAbreast, margins.rows - row); ++k) {
+          const double* vector = &vectors_[tree.vectors + (leaves[k] - tree.root) * outputs_];
+          for (size_t output = 0; output < outputs_; ++output)
+            margins[output][row + k] += vector[output];
+        }
+        continue;
+      }
 #pragma GCC unroll 8
       for (size_t k = 0; k < kAbreast; ++k) {
         if (row + k < margins.rows) out[row + k] += leaf_values_[leaves[k]];

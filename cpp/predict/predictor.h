@@ -39,6 +39,7 @@ class Predictor {
     uint32_t depth;
     size_t output;
     bool has_categories;
+    size_t vectors;  // The place of its root's vector in vectors_, or SIZE_MAX.
   };
 
   void add_tree(const Tree& tree);
@@ -61,6 +62,7 @@ class Predictor {
   std::vector<Step<float>> narrow_steps_;
   std::vector<Step<double>> wide_steps_;
   std::vector<double> leaf_values_;
+  std::vector<double> vectors_;
   CategorySets sets_;  // One for each step.
 };
 

@@ -31,6 +31,7 @@ To convert_cell(From cell) {
 struct WholeSums {
   int64_t hessian = 0;
   int64_t gradient = 0;
+  int64_t rows = 0;  // Counted only for min_child_samples.
 
   template <class Cell>
   static WholeSums of(Cell cell) {
@@ -42,10 +43,10 @@ struct WholeSums {
   }
 
   WholeSums operator+(WholeSums other) const {
-    return {hessian + other.hessian, gradient + other.gradient};
+    return {hessian + other.hessian, gradient + other.gradient, rows + other.rows};
   }
   WholeSums operator-(WholeSums other) const {
-    return {hessian - other.hessian, gradient - other.gradient};
+    return {hessian - other.hessian, gradient - other.gradient, rows - other.rows};
   }
   bool is_zero() const { return hessian == 0 && gradient == 0; }
 };

@@ -14,25 +14,26 @@ struct WholeTotals {
 
 }  // namespace
 
-void Finder::start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) {
-  gradients_ = gradients;
-  partition_.reset(team, gradients.rows.size(), sampler);
+void Finder::start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) {
+  outputs_ = outputs;
+  partition_.reset(team, outputs[0].rows.size(), sampler);
 }
 
-std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves) {
+std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves, size_t output) {
+  const Gradients& fitted = outputs_[output];
   using Pair = WholeTotals::Pair;
   constexpr double kRounder = Quantiser<WideCell>::kRounder;
-  const FixedPoint wide = wide_fixed_point(gradients_);
+  const FixedPoint wide = wide_fixed_point(fitted);
   const Quantiser<WideCell> quantiser(wide);
-  const Span<const double> weights = gradients_.weights;
+  const Span<const double> weights = fitted.weights;
   const double weight_scale = power_of_two_below(
-      0x1p50 / (gradients_.largest_weight * static_cast<double>(gradients_.rows.size())));
+      0x1p50 / (fitted.largest_weight * static_cast<double>(fitted.rows.size())));
 
   std::vector<WholeTotals> parts(team.size() * leaves.size());
   partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
     if (!run.sampled) return;
     // A shifted cell's bits are its whole number plus a constant, and integers add faster.
-    const Gradient* rows = &gradients_.rows[run.first_row];
+    const Gradient* rows = &fitted.rows[run.first_row];
     Pair sums{};
 #pragma GCC unroll 4
     for (const size_t row : run.offsets)

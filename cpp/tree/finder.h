@@ -12,8 +12,8 @@ class Finder {
  public:
   virtual ~Finder() = default;
 
-  // Puts every row in node 0.
-  virtual void start_tree(Team& team, const Gradients& gradients, const Sampler& sampler);
+  // Puts every row in node 0. A tree has one output, unless its leaves are vectors.
+  virtual void start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler);
   // Each node's best split that leaves enough hessian in both children, if it has one. Siblings are
   // requested together, the left first.
   virtual std::vector<std::optional<Split>> find_splits(Team& team,
@@ -24,7 +24,8 @@ class Finder {
   // Says that a node will not be split.
   virtual void close(size_t /*node*/) {}
 
-  std::vector<NodeTotals> sum_leaves(Team& team, Span<const size_t> leaves);
+  std::vector<NodeTotals> sum_leaves(Team& team, Span<const size_t> leaves, size_t output);
+  const RowPartition& rows() const { return partition_; }
   // Adds values[i] to the margin of every row in leaves[i], sampled or not.
   void add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
                       Span<double> margins);
@@ -32,11 +33,11 @@ class Finder {
  protected:
   RowPartition& partition() { return partition_; }
   const RowPartition& partition() const { return partition_; }
-  const Gradients& gradients() const { return gradients_; }
+  const Gradients& gradients() const { return outputs_[0]; }
 
  private:
   RowPartition partition_;
-  Gradients gradients_{};
+  Span<const Gradients> outputs_;
 };
 
 }  // namespace hornbeam

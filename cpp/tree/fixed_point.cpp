@@ -57,9 +57,15 @@ bool is_precise_enough(const FixedPoint& narrow, const Gradients& gradients,
 }  // namespace
 
 Penalty<double> FixedPoint::convert(const Penalty<double>& penalty) const {
-  return {penalty.lambda / step.hessian, penalty.alpha / step.gradient,
-          penalty.max_step * step.hessian / step.gradient,
-          std::max(std::ceil(penalty.min_hessian / step.hessian), 1.0)};
+  const double per_weight = step.hessian / step.gradient;
+  return {penalty.lambda / step.hessian,
+          penalty.alpha / step.gradient,
+          std::max(std::ceil(penalty.min_hessian / step.hessian), 1.0),
+          penalty.lower * per_weight,
+          penalty.upper * per_weight,
+          penalty.lift * per_weight / step.gradient,
+          penalty.directions,
+          penalty.min_rows};
 }
 
 FixedPoint wide_fixed_point(const Gradients& gradients) {

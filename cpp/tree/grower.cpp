@@ -11,23 +11,19 @@ namespace {
 
 baseline::Sums<double> sums_of(GradientSum sum) { return {sum.hessian, sum.gradient}; }
 
-// Leaves are float32 numbers, so that XGBoost's file format holds them exactly.
-double round_leaf(double value, double label_scale) {
-  const auto narrow = static_cast<float>(value);
-  const bool fits = std::isnormal(narrow) || (std::isfinite(narrow) && label_scale > 1e-20);
-  return fits ? narrow : value;
-}
-
 // The finder splits the nodes of a draft. The policy takes the draft's splits in its own order, and
 // the tree is those taken, less any that are pruned.
 class Grower {
  public:
   Grower(Team& team, Finder& finder, GrowthTask task)
-      : team_(team), finder_(finder), task_(std::move(task)), penalty_(penalty_of(task_.params)) {}
+      : team_(team), finder_(finder), task_(std::move(task)), penalty_(penalty_of(task_.params)) {
+    if (!task_.constraints.directions.empty())
+      penalty_.directions = task_.constraints.directions.data();
+  }
 
   Tree grow() {
-    finder_.start_tree(team_, task_.gradients, task_.sampler);
-    draft_.emplace_back();
+    finder_.start_tree(team_, task_.outputs, task_.sampler);
+    draft_.push_back({0, 0, penalty_, {}, {}});
     if (split_limit_ > 0) search({request_for(0)});
     offer(queue_, 0, 0);
     for (take_splits(); !queue_.empty() && taken_.size() < split_limit_; take_splits()) {
@@ -41,6 +37,8 @@ class Grower {
   struct DraftNode {
     size_t depth = 0;
     uint64_t path = 0;  // A hash of the turns from the root.
+    Penalty<double> penalty;
+    std::vector<uint32_t> features;  // Those on its path, if interactions are constrained.
     Split split;
     double gain = 0;  // 0 if it has no split.
     size_t left = 0;  // 0 until the finder has divided its rows. The right child is next.
@@ -63,8 +61,32 @@ class Grower {
 
   SplitRequest request_for(size_t id) {
     const DraftNode& node = draft_[id];
-    return {id, task_.sampler.node_features(node.path, node.depth),
-            depth_allows_split(node.depth + 1)};
+    const FeatureMask sampled = task_.sampler.node_features(node.path, node.depth);
+    return {id, task_.constraints.allowed_after(node.features, sampled, task_.sampler.features()),
+            depth_allows_split(node.depth + 1), node.penalty};
+  }
+
+  DraftNode child_of(const DraftNode& parent, bool is_right) const {
+    const Split& split = parent.split;
+    DraftNode child{parent.depth + 1,
+                    Random(parent.path).bits(is_right ? 1 : 0),
+                    parent.penalty,
+                    parent.features,
+                    {}};
+    const auto place =
+        std::lower_bound(child.features.begin(), child.features.end(), split.feature);
+    if (!task_.constraints.groups.empty() &&
+        (place == child.features.end() || *place != split.feature)) {
+      child.features.insert(place, split.feature);
+    }
+    if (penalty_.directions == nullptr || task_.outputs.size() > 1) return child;
+    const double middle = (baseline::leaf_weight(sums_of(split.left), parent.penalty) +
+                           baseline::leaf_weight(sums_of(split.right), parent.penalty)) /
+                          2;
+    bound_child(child.penalty, is_right, penalty_.direction(split.feature), middle);
+    child.penalty.lift = std::max(
+        -baseline::leaf_score(sums_of(is_right ? split.right : split.left), child.penalty), 0.0);
+    return child;
   }
 
   void search(const std::vector<SplitRequest>& requests) {
@@ -72,7 +94,9 @@ class Grower {
     const std::vector<std::optional<Split>> splits = finder_.find_splits(team_, requests);
     for (size_t i = 0; i < splits.size(); ++i) {
       const Split split = splits[i].value_or(Split{});
-      const double gain = gain_of(split.left, split.right);
+      const double gain = task_.outputs.size() > 1
+                              ? split.joint_gain
+                              : gain_of(requests[i].node, split.left, split.right);
       if (gain <= 0 || (gain < task_.params.gamma && !prunes_)) {
         finder_.close(requests[i].node);
         continue;
@@ -133,11 +157,11 @@ class Grower {
       draft_[id].split.missing = split.missing;
       draft_[id].left = draft_.size();
       branches.push_back({id, draft_.size(), split});
-      const size_t depth = draft_[id].depth + 1;
-      for (const GradientSum& child : {split.left, split.right}) {
-        const uint64_t path = Random(draft_[id].path).bits(draft_.size() - draft_[id].left);
-        draft_.push_back({depth, path, {}});
-        if (!is_last && depth_allows_split(depth) && child.hessian >= 2 * penalty_.min_hessian) {
+      for (const bool is_right : {false, true}) {
+        draft_.push_back(child_of(draft_[id], is_right));
+        const double hessian = (is_right ? split.right : split.left).hessian;
+        if (!is_last && depth_allows_split(draft_.back().depth) &&
+            hessian >= 2 * penalty_.min_hessian) {
           requests.push_back(request_for(draft_.size() - 1));
         }
       }
@@ -155,78 +179,110 @@ class Grower {
     }
   }
 
-  double gain_of(GradientSum left, GradientSum right) const {
-    return baseline::split_gain(sums_of(left), sums_of(right), penalty_);
+  double gain_of(size_t id, GradientSum left, GradientSum right) const {
+    return baseline::split_gain(sums_of(left), sums_of(right), draft_[id].penalty);
   }
 
-  // Weights, gains and covers come from full-precision sums, not from the finder's estimates.
-  Tree finish() {
-    std::vector<size_t> leaves;
-    for (size_t id = 0; id < draft_.size(); ++id) {
-      if (draft_[id].left == 0) leaves.push_back(id);
-    }
-    const std::vector<NodeTotals> leaf_totals = finder_.sum_leaves(team_, leaves);
-    std::vector<NodeTotals> totals(draft_.size());
-    for (size_t id = draft_.size(), leaf = leaves.size(); id-- > 0;) {
-      const size_t left = draft_[id].left;
-      totals[id] = left == 0 ? leaf_totals[--leaf] : totals[left] + totals[left + 1];
-    }
+  // The tree's splits, and how it stands to the draft.
+  struct Layout {
+    Tree tree{{Node{}}};
+    std::vector<size_t> sources{0};  // Each node's in the draft.
+    std::vector<size_t> leaves;      // The draft's.
+    std::vector<size_t> places;      // For each of those, the tree's leaf that holds it.
+  };
 
-    // Each draft node's place in the tree, or that of the leaf above it.
+  Layout lay_out() {
+    Layout layout;
+    Tree& tree = layout.tree;
     std::vector<size_t> places(draft_.size());
-    std::vector<size_t> order{0};
-    Tree tree{{node_of(0, totals)}};
     for (const size_t id : taken_) {
       if (!draft_[id].taken) continue;
-      tree.nodes[places[id]].left = static_cast<int32_t>(tree.nodes.size());
-      tree.nodes[places[id]].right = static_cast<int32_t>(tree.nodes.size() + 1);
+      const auto left = static_cast<int32_t>(tree.nodes.size());
+      const Split& split = draft_[id].split;
+      tree.nodes[places[id]] = {left,
+                                left + 1,
+                                split.feature,
+                                static_cast<uint32_t>(split.categories.size()),
+                                split.missing == Missing::kLeft,
+                                split.threshold};
       for (const size_t child : {draft_[id].left, draft_[id].left + 1}) {
         places[child] = tree.nodes.size();
-        order.push_back(child);
-        tree.nodes.push_back(node_of(child, totals));
+        layout.sources.push_back(child);
+        tree.nodes.emplace_back();
       }
     }
-    for (const size_t id : order) {
+    for (const size_t id : layout.sources) {
+      if (!draft_[id].taken) continue;
       std::vector<uint32_t>& codes = draft_[id].split.categories;
       std::sort(codes.begin(), codes.end());
-      if (draft_[id].taken)
-        tree.categories.insert(tree.categories.end(), codes.begin(), codes.end());
+      tree.categories.insert(tree.categories.end(), codes.begin(), codes.end());
     }
     for (size_t id = 0; id < draft_.size(); ++id) {
       const size_t left = draft_[id].left;
       if (left != 0 && !draft_[id].taken) places[left] = places[left + 1] = places[id];
+      if (left != 0) continue;
+      layout.leaves.push_back(id);
+      layout.places.push_back(places[id]);
     }
-
-    std::vector<double> values(leaves.size());
-    for (size_t i = 0; i < leaves.size(); ++i) values[i] = tree.nodes[places[leaves[i]]].value;
-    finder_.add_to_margins(team_, leaves, values, task_.margins);
-    return tree;
+    return layout;
   }
 
-  // Without its children.
-  Node node_of(size_t id, const std::vector<NodeTotals>& totals) const {
-    const double eta = task_.params.eta / static_cast<double>(task_.params.num_parallel_tree);
-    const double weight = baseline::leaf_weight(sums_of(totals[id].sum), penalty_);
-    Node node;
-    node.cover = round_to_24_bits(totals[id].sum.hessian);
-    node.value = node.weight =
-        round_leaf(draft_[id].taken ? weight : eta * weight, task_.label_scale);
-    if (!draft_[id].taken) return node;
-
-    const Split& split = draft_[id].split;
-    const NodeTotals& left = totals[draft_[id].left];
-    const NodeTotals& right = totals[draft_[id].left + 1];
-    node.feature = split.feature;
-    node.value = split.threshold;
-    node.categories = static_cast<uint32_t>(split.categories.size());
-    node.gain = round_to_24_bits(gain_of(left.sum, right.sum));
-    node.default_left = split.missing == Missing::kLeft;
-    if (split.missing == Missing::kNoneInData) {
-      node.default_left = task_.missing_follows_zero && node.categories == 0
-                              ? 0 < split.threshold
-                              : left.weight >= right.weight;
+  // Values, gains and covers come from full-precision sums, not from the finder's estimates.
+  Tree finish() {
+    Layout layout = lay_out();
+    Tree& tree = layout.tree;
+    const size_t outputs = task_.outputs.size();
+    const auto list_rows = [&](size_t node, std::vector<uint32_t>& rows) {
+      for (std::vector<size_t> waiting{layout.sources[node]}; !waiting.empty();) {
+        const size_t id = waiting.back();
+        waiting.pop_back();
+        if (draft_[id].left != 0) {
+          waiting.insert(waiting.end(), {draft_[id].left, draft_[id].left + 1});
+        } else {
+          finder_.rows().for_each_sampled_row(
+              id, [&](size_t row) { rows.push_back(static_cast<uint32_t>(row)); });
+        }
+      }
+    };
+    tree.vectors.resize(outputs > 1 ? tree.nodes.size() * outputs : 0);
+    for (size_t k = 0; k < outputs; ++k) {
+      const std::vector<NodeTotals> totals = describe(layout, k);
+      const std::vector<double> values =
+          fit_values(team_, tree, k, totals, penalty_, task_.leaves, list_rows);
+      for (size_t id = 0; id < values.size(); ++id) {
+        Node& node = tree.nodes[id];
+        (outputs > 1 ? tree.vectors[id * outputs + k] : node.weight) = values[id];
+        if (node.is_leaf()) node.value = node.weight;
+      }
+      std::vector<double> added(layout.leaves.size());
+      for (size_t i = 0; i < added.size(); ++i) added[i] = values[layout.places[i]];
+      finder_.add_to_margins(team_, layout.leaves, added, task_.margins[k]);
     }
-    return node;
+    return std::move(tree);
+  }
+
+  // Adds an output's gains and covers to the tree, and returns its nodes' totals.
+  std::vector<NodeTotals> describe(Layout& layout, size_t output) {
+    const std::vector<NodeTotals> parts = finder_.sum_leaves(team_, layout.leaves, output);
+    std::vector<NodeTotals> totals(layout.tree.nodes.size());
+    for (size_t i = 0; i < parts.size(); ++i)
+      totals[layout.places[i]] = totals[layout.places[i]] + parts[i];
+    for (size_t id = totals.size(); id-- > 0;) {
+      Node& node = layout.tree.nodes[id];
+      if (!node.is_leaf()) {
+        const NodeTotals& left = totals[node.left];
+        const NodeTotals& right = totals[node.right];
+        totals[id] = left + right;
+        node.gain = round_to_24_bits(node.gain + gain_of(layout.sources[id], left.sum, right.sum));
+        if (draft_[layout.sources[id]].split.missing == Missing::kNoneInData) {
+          node.default_left = task_.missing_follows_zero && node.categories == 0
+                                  ? 0 < node.value
+                                  : left.weight >= right.weight;
+        }
+      }
+      node.cover = round_to_24_bits(node.cover + totals[id].sum.hessian);
+    }
+    return totals;
   }
 
   Team& team_;

@@ -11,8 +11,12 @@ std::unique_ptr<Finder> make_finder(Team& team, const FeatureSource& source, con
   if (params.proposal == "local" && params.tree_method != "approx") {
     fail("proposal='local' needs tree_method='approx', not '", params.tree_method, "'.");
   }
+  if (params.multi_strategy == "multi_output_tree" && params.tree_method != "hist" &&
+      params.tree_method != "auto") {
+    fail("multi_strategy='multi_output_tree' needs tree_method='hist'.");
+  }
   if (params.tree_method == "exact") {
-    return std::make_unique<ExactFinder>(team, dynamic_cast<const RawSource&>(source), params);
+    return std::make_unique<ExactFinder>(team, dynamic_cast<const RawSource&>(source));
   }
   const auto& matrix = dynamic_cast<const BinnedMatrix&>(source);
   const size_t kept_bytes = std::max(size_t{256} << 20, matrix.entries());

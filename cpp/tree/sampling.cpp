@@ -1,11 +1,13 @@
 #include "tree/sampling.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hornbeam {
 
-Sampler::Sampler(const Params& params, size_t features, Random random)
+Sampler::Sampler(const Params& params, size_t features, Random random, Span<const double> weights)
     : features_(features),
+      weights_(weights),
       subsample_(params.subsample),
       level_rate_(params.colsample_bylevel),
       node_rate_(params.colsample_bynode),
@@ -29,7 +31,19 @@ FeatureMask Sampler::draw(const FeatureMask& from, double rate, Random random) c
   // The margin keeps 0.29 * 100 from rounding down to 28.
   const double share = rate * static_cast<double>(unseen) * (1 + 1e-12);
   uint64_t wanted = std::max<uint64_t>(static_cast<uint64_t>(share), 1);
-  for (size_t feature = 0; feature < features_; ++feature) {
+  if (!weights_.empty()) {
+    // Each feature waits an exponential time at the rate of its weight, and the first to come win.
+    std::vector<std::pair<double, size_t>> arrivals;
+    for (size_t feature = 0; feature < features_; ++feature) {
+      if (std::exchange(mask[feature], 0) == 0 || weights_[feature] == 0) continue;
+      arrivals.emplace_back(-std::log1p(-random.uniform(feature)) / weights_[feature], feature);
+    }
+    const size_t count = std::min<size_t>(wanted, arrivals.size());
+    std::nth_element(arrivals.begin(), arrivals.begin() + static_cast<ptrdiff_t>(count),
+                     arrivals.end());
+    for (size_t i = 0; i < count; ++i) mask[arrivals[i].second] = 1;
+  }
+  for (size_t feature = 0; feature < features_ && weights_.empty(); ++feature) {
     if (mask[feature] == 0) continue;
     mask[feature] = ((random.bits(feature) >> 32) * unseen-- >> 32) < wanted ? 1 : 0;
     wanted -= mask[feature];

@@ -15,11 +15,19 @@ using FeatureMask = std::shared_ptr<const std::vector<uint8_t>>;
 
 class Sampler {
  public:
-  // `random` is the tree's own stream.
-  Sampler(const Params& params, size_t features, Random random);
+  // `random` is the tree's own stream. `weights` is empty, or has one for each feature.
+  Sampler(const Params& params, size_t features, Random random, Span<const double> weights = {});
+
+  size_t features() const { return features_; }
+  // In [0, 1).
+  double row_draw(size_t row) const { return rows_.uniform(row); }
+  // From now on, takes the rows whose factor is not 0.
+  void take_rows(const float* factors) { factors_ = factors; }
 
   bool takes_every_row() const { return subsample_ == 1; }
-  bool takes_row(size_t row) const { return rows_.uniform(row) < subsample_; }
+  bool takes_row(size_t row) const {
+    return factors_ != nullptr ? factors_[row] > 0 : row_draw(row) < subsample_;
+  }
 
   // The samples nest: a node's features are among its level's, and those among the tree's.
   const FeatureMask& tree_features() const { return tree_; }
@@ -29,6 +37,8 @@ class Sampler {
   FeatureMask draw(const FeatureMask& from, double rate, Random random) const;
 
   size_t features_;
+  Span<const double> weights_;
+  const float* factors_ = nullptr;
   double subsample_;
   double level_rate_;
   double node_rate_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "objective/gradient.h"
+#include "tree/penalty.h"
 #include "tree/sampling.h"
 
 namespace hornbeam {
@@ -23,6 +24,8 @@ struct Split {
   GradientSum right;
   // In place of the threshold, for a categorical feature: the codes that go right.
   std::vector<uint32_t> categories{};
+  // With several outputs: the sum of their gains. `left` and `right` then hold mean hessians alone.
+  double joint_gain = 0;
 };
 
 // Of two cuts with one merit, that on the lower feature wins. A merit of 0 means no cut.
@@ -34,6 +37,7 @@ struct SplitRequest {
   size_t node;
   FeatureMask features;
   bool children_may_split;
+  Penalty<double> penalty;  // In the user's units.
 };
 
 // The right child is `left + 1`.

@@ -3,9 +3,11 @@
 from hornbeam import _openmp  # noqa: F401  Must come first: it loads the extension.
 
 # isort: split
-from hornbeam import core
+from hornbeam import callback, core
 from hornbeam.booster import Booster
+from hornbeam.config import config_context, get_config, set_config
 from hornbeam.core import XGBoostError
+from hornbeam.cross_validation import cv
 from hornbeam.dmatrix import DMatrix
 from hornbeam.plotting import plot_importance
 from hornbeam.quantile_dmatrix import QuantileDMatrix
@@ -18,7 +20,12 @@ __all__ = [
     "DMatrix",
     "QuantileDMatrix",
     "XGBoostError",
+    "callback",
+    "config_context",
     "core",
+    "cv",
+    "get_config",
     "plot_importance",
+    "set_config",
     "train",
 ]

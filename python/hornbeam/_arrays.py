@@ -77,18 +77,35 @@ def as_native_numbers(data: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] 
 
 def as_labels(label: ArrayLike, rows: int) -> Floats:
     """Return a checked copy of the labels."""
-    labels = _as_column("label", label, rows)
-    _check_size("label", labels, _LABEL_LIMIT)
+    labels = _as_floats("label", label)
+    if labels.ndim != 2 or len(labels) != rows or labels.shape[1] < 2:
+        labels = as_column("label", labels, rows)
+    for column in np.atleast_2d(labels.T):
+        _check_size("label", column, _LABEL_LIMIT)
     return labels
 
 
 def as_weights(weight: ArrayLike, rows: int) -> Floats:
     """Return a checked copy of the rows' weights."""
-    weights = _as_column("weight", weight, rows)
+    weights = as_column("weight", weight, rows)
     _check_size("weight", weights, _WEIGHT_LIMIT)
     _refuse("weight", weights, weights < 0, "at least 0")
     if not weights.any():
         raise ValueError("Every weight is 0. At least one row needs a positive weight.")
+    return weights
+
+
+def as_feature_weights(given: ArrayLike, width: int) -> Floats | None:
+    """Return a checked copy of the features' weights, or None for an empty array."""
+    weights = _as_floats("feature_weights", given)
+    if weights.shape == (0,):
+        return None
+    if weights.shape != (width,) or not (
+        np.isfinite(weights).all() and weights.min() >= 0 < weights.max()
+    ):
+        raise ValueError(
+            f"feature_weights must be {width} finite numbers, none negative and not all 0."
+        )
     return weights
 
 
@@ -176,7 +193,8 @@ def _as_floats(name: str, given: ArrayLike) -> Floats:
     return floats
 
 
-def _as_column(name: str, given: ArrayLike, rows: int) -> Floats:
+def as_column(name: str, given: ArrayLike, rows: int) -> Floats:
+    """Return a copy of one number for each row."""
     if rows == 0:
         raise ValueError(f"The data is empty: it has no rows for {name} to describe.")
     column = _as_floats(name, given)

@@ -11,9 +11,10 @@ import numpy as np
 from hornbeam import _native
 from hornbeam._kinds import KINDS, Kind
 from hornbeam._model import Model
-from hornbeam._params import Settings, check_choice, check_count, check_param, check_params
+from hornbeam._params import check_choice, check_count, check_param, check_params
 from hornbeam._schema import Schema, check_names, check_types
-from hornbeam._stored_categories import kinds_from_xgboost, recode, to_cats
+from hornbeam._settings import Settings, stored_params
+from hornbeam._stored_categories import kinds_from_xgboost, recode, to_cats, xgboost_can_match
 from hornbeam._tree_columns import Encoding, Tree, all_nodes, checksum, from_columns, to_columns
 
 FORMAT_VERSION = 1
@@ -28,10 +29,22 @@ _FLOAT64_BOOSTER = "hornbeam_float64"
 
 def to_document(model: Model, settings: Settings) -> dict[str, Any]:
     """Return the document for a model."""
-    forest, schema, trees = model.forest, model.schema, model.forest.trees()
-    base_scores = settings.scores_of(forest.base_margins)
-    needs_float64 = bool(schema.offsets) or max(map(abs, base_scores)) > 1e38
+    forest, schema, trees = model.forest, model.schema, model.trees()
+    with np.errstate(over="ignore"):
+        needs_float64 = (
+            bool(schema.offsets)
+            or max(map(abs, settings.objective.to_base_scores(forest.base_margins))) > 1e38
+            or any(
+                (tree.vectors.astype(np.float32) != tree.vectors).any()
+                for tree in trees
+                if tree.vectors.size
+            )
+            or not xgboost_can_match(schema)
+        )
     encoding = Encoding.choose(all_nodes(trees), needs_float64)
+    # XGBoost lacks this loss, but predicts for it as for squared error.
+    is_huber = settings["objective"] == "reg:huber"
+    weights = np.array(forest.weights, np.float32)
     ours = {
         "version": FORMAT_VERSION,
         "base_margins": forest.base_margins,
@@ -40,15 +53,11 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
         "kinds": _stored_kinds(schema),
         **{flag: getattr(schema, flag) for flag in _FLAGS},
         "encoding": dataclasses.asdict(encoding),
+        "run": model.run,
+        "stops_at_best": model.stops_at_best,
+        "huber_alpha": settings["huber_alpha"] if is_huber else None,
         "checksum": _checksum(model, trees),
     }
-    classes = str(forest.outputs if forest.outputs > 1 else 0)
-    if forest.outputs > 1:
-        objective_block = {"softmax_multiclass_param": {"num_class": classes}}
-    else:
-        objective_block = {
-            "reg_loss_param": {"scale_pos_weight": str(settings["scale_pos_weight"])}
-        }
     learner = {
         "attributes": model.attributes | {_ATTRIBUTE: json.dumps(ours)},
         "feature_names": list(schema.names or []),
@@ -61,21 +70,29 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
                     "num_trees": str(len(trees)),
                 },
                 "iteration_indptr": forest.round_starts,
-                "tree_info": [output for _, output, _ in trees],
+                "tree_info": [output for _, output, _, _ in trees],
                 "trees": to_columns(recode(trees, schema, to_file=True), schema.width, encoding),
+                **({"weight_drop": weights.tolist()} if (weights != 1).any() else {}),
             },
             "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
         },
-        "learner_model_param": {
-            "base_score": f"[{','.join(f'{score:.16E}' for score in base_scores)}]",
-            "boost_from_average": "0",
-            "num_class": classes,
-            "num_feature": str(schema.width),
-            "num_target": "1",
-        },
-        "objective": {"name": settings["objective"], **objective_block},
+        "learner_model_param": shape_of(model, settings),
+        "objective": (Settings({}) if is_huber else settings).objective_entry(),
     }
     return {"learner": learner, "version": _XGBOOST_VERSION}
+
+
+def shape_of(model: Model, settings: Settings) -> dict[str, str]:
+    """Return the entry learner_model_param."""
+    scores = settings.objective.to_base_scores(model.forest.base_margins)
+    has_classes = settings.objective_spec.labels == "class"
+    return {
+        "base_score": f"[{','.join(f'{score:.16E}' for score in scores)}]",
+        "boost_from_average": "0",
+        "num_class": str(len(scores) if has_classes else 0),
+        "num_feature": str(model.schema.width),
+        "num_target": str(1 if has_classes else len(scores)),
+    }
 
 
 def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
@@ -92,12 +109,8 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     encoding = Encoding(**ours.get("encoding", {}))
     if booster["name"] != (_FLOAT64_BOOSTER if encoding.float64 else "gbtree"):
         raise ValueError(f"its booster, {booster['name']!r}, is not supported")
-    if "weight_drop" in booster["model"] or "weight_drop" in booster:
-        raise ValueError("it was trained with dropout, which is not supported")
-    if int(shape.get("num_target", 1)) > 1:
-        raise ValueError("it has several targets, which are not supported")
 
-    settings = _read_settings(learner)
+    settings = _read_settings(learner, ours)
     trees = _read_trees(booster["model"], encoding)
     schema = _read_schema(learner, ours, trees)
     forest = _native.Forest(schema.width, _read_base_margins(shape["base_score"], ours, settings))
@@ -107,10 +120,14 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
         booster["model"],
         settings["num_parallel_tree"],
     )
-    model = Model(forest, schema, attributes)
+    if "weight_drop" in booster["model"]:
+        forest.weights = np.asarray(booster["model"]["weight_drop"], np.float32).tolist()
+    model = Model(
+        forest, schema, attributes, dict(ours.get("run", {})), bool(ours.get("stops_at_best"))
+    )
     # XGBoost keeps our attribute, whatever it does to the model, but shortens the base score.
     as_we_wrote_it = ours and len(shape["base_score"].split(",")[0]) > _SHORT_SCORE
-    if as_we_wrote_it and ours["checksum"] not in (None, _checksum(model, forest.trees())):
+    if as_we_wrote_it and ours["checksum"] not in (None, _checksum(model, model.trees())):
         raise ValueError(
             "it is damaged: it does not match its checksum. If you edited it, set "
             f"'checksum' to null in its {_ATTRIBUTE!r} attribute"
@@ -121,7 +138,13 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
 def _checksum(model: Model, trees: list[Tree]) -> int:
     schema = model.schema
     marker = [] if math.isnan(schema.missing) else [schema.missing]
-    constants = [*model.forest.base_margins, *marker, *schema.offsets, schema.xgboost_rules]
+    constants = [
+        *model.forest.base_margins,
+        *marker,
+        *schema.offsets,
+        schema.xgboost_rules,
+        *model.forest.weights,
+    ]
     return checksum(constants, json.dumps(_stored_kinds(schema)), trees)
 
 
@@ -139,16 +162,26 @@ def _read_kinds(stored: Any, width: int) -> dict[int, Kind]:
     return kinds
 
 
-def _read_settings(learner: Any) -> Settings:
-    objective = learner["objective"]
-    forest_shape = learner["gradient_booster"]["model"]["gbtree_model_param"]
+def _read_settings(learner: Any, ours: Any) -> Settings:
+    shape, forest = learner["learner_model_param"], learner["gradient_booster"]["model"]
     params = {
-        "objective": objective["name"],
-        "num_class": learner["learner_model_param"]["num_class"],
-        "scale_pos_weight": objective.get("reg_loss_param", {}).get("scale_pos_weight", 1),
-        "num_parallel_tree": forest_shape.get("num_parallel_tree", 1),
+        "objective": learner["objective"]["name"],
+        "num_class": shape["num_class"],
+        "num_target": shape.get("num_target", 1),
+        "num_parallel_tree": forest["gbtree_model_param"].get("num_parallel_tree", 1),
     }
-    return Settings(check_params(params))
+    if ours.get("huber_alpha") is not None:
+        params |= {"objective": "reg:huber", "huber_alpha": ours["huber_alpha"]}
+    # Position debiasing shaped the trees, but plays no part in prediction.
+    blocks = {
+        name: {key: text for key, text in block.items() if key != "lambdarank_unbiased"}
+        for name, block in learner["objective"].items()
+        if name != "name"
+    }
+    settings = Settings(dict(stored_params(blocks)) | check_params(params))
+    # What is still at its default stays free to follow other parameters.
+    own = {k: v for k, v in settings.given.items() if k in params or v != settings.default(k)}
+    return Settings(own)
 
 
 def _read_schema(learner: Any, ours: Any, trees: list[Tree]) -> Schema:
@@ -180,16 +213,15 @@ def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:
     exact = [float(margin) for margin in ours["base_margins"]] if ours else stated
     if len(exact) != len(stated):
         raise ValueError(f"it has {len(exact)} base margins for {len(stated)} outputs")
-    unchanged = np.allclose(settings.scores_of(exact), scores, rtol=2e-7, atol=0)
+    unchanged = np.allclose(settings.objective.to_base_scores(exact), scores, rtol=2e-7, atol=0)
     return exact if unchanged else stated
 
 
 def _read_trees(stored: Any, encoding: Encoding) -> list[Tree]:
-    nodes = from_columns(stored["trees"], encoding)
     outputs = [check_count("tree_info", output) for output in stored["tree_info"]]
-    if not len(nodes) == len(outputs) == int(stored["gbtree_model_param"]["num_trees"]):
+    if not len(stored["trees"]) == len(outputs) == int(stored["gbtree_model_param"]["num_trees"]):
         raise ValueError("trees, tree_info and num_trees disagree on the number of trees")
-    return [(tree, output, codes) for (tree, codes), output in zip(nodes, outputs, strict=True)]
+    return from_columns(stored["trees"], outputs, encoding)
 
 
 def _add_trees(forest: _native.Forest, trees: list[Tree], stored: Any, parallel: int) -> None:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hornbeam import _native
 from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice
 from hornbeam._schema import Schema, check_names
@@ -37,11 +36,11 @@ class _Node(NamedTuple):
         return f"{_printable(str(self.name))}<{self.value}"
 
 
-def dump(forest: _native.Forest, schema: Schema, with_stats: bool, dump_format: str) -> list[str]:
+def dump(trees: list[Tree], schema: Schema, with_stats: bool, dump_format: str) -> list[str]:
     """Return the text of each tree."""
     writers = {"text": _as_text, "json": _as_json, "dot": _as_dot}
     writer = writers[check_choice("dump_format", dump_format, writers)]
-    return ["".join(writer(_walk(tree, schema, with_stats))) for tree in forest.trees()]
+    return ["".join(writer(_walk(tree, schema, with_stats))) for tree in trees]
 
 
 def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
@@ -62,7 +61,7 @@ def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
 
 def _walk(tree: Tree, schema: Schema, with_stats: bool) -> Iterator[_Node]:
     """Yield the nodes, each before its subtrees. A tree may be too deep for recursion."""
-    nodes, _, codes = tree
+    nodes, _, codes, vectors = tree
     ends = np.cumsum(nodes["categories"]).tolist()
     rows, narrow = nodes.tolist(), fits_float32(nodes).tolist()
     waiting = [(0, 0)]
@@ -74,6 +73,8 @@ def _walk(tree: Tree, schema: Schema, with_stats: bool) -> Iterator[_Node]:
             text = str(math.ceil(value) + int(schema.offsets[feature]))
         else:
             text = f"{float(np.float32(value)) + 0.0:.9g}" if narrow[index] else repr(value)
+        if vectors.size and not is_split:
+            text = f"[{', '.join(f'{x:.9g}' for x in vectors.reshape(len(rows), -1)[index])}]"
         stats = {"gain": gain, "cover": cover} if is_split else {"cover": cover}
         yield _Node(
             index,

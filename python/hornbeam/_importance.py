@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from hornbeam import _native
 from hornbeam._params import check_choice
 from hornbeam._schema import Schema
-from hornbeam._tree_columns import all_nodes
+from hornbeam._tree_columns import Tree, all_nodes
 
 _TYPES = ("weight", "gain", "cover", "total_gain", "total_cover")
 
 
-def importance(forest: _native.Forest, schema: Schema, importance_type: str) -> dict[str, float]:
+def importance(trees: list[Tree], schema: Schema, importance_type: str) -> dict[str, float]:
     """Return the importance of each used feature, by name."""
     check_choice("importance_type", importance_type, _TYPES)
-    nodes = all_nodes(forest.trees())
+    nodes = all_nodes(trees)
     splits = nodes[nodes["left"] >= 0]
     used, slots, counts = np.unique(splits["feature"], return_inverse=True, return_counts=True)
     scores = counts.astype(np.float64)

@@ -1,12 +1,18 @@
 """A trained model: a forest, and the schema that its inputs are read through."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from hornbeam import _native
 from hornbeam._arrays import Floats
 from hornbeam._schema import Schema
+from hornbeam._tree_columns import Tree
+
+# The attributes that early stopping sets.
+BEST = ("best_iteration", "best_score")
 
 
 @dataclass
@@ -16,7 +22,41 @@ class Model:
     forest: _native.Forest
     schema: Schema
     attributes: dict[str, str] = field(default_factory=dict)
+    # While `train` runs, and so in a checkpoint: what it needs to go on as if unbroken.
+    run: dict[str, Any] = field(default_factory=dict)
+    # Whether prediction ends at best_iteration. XGBoost's does not.
+    stops_at_best: bool = True
+    # Counts changes to the trees' weights, after which margins must be summed afresh.
+    revision: int = 0
     _last_predictor: tuple[range, _native.Predictor] | None = None
+
+    def trees(self) -> list[Tree]:
+        """Return a copy of the trees."""
+        return list(map(Tree._make, self.forest.trees()))
+
+    def rounds_in_use(self) -> int:
+        """Return the number of rounds that a prediction uses by default."""
+        best = self.attributes.get("best_iteration", "")
+        stops = self.stops_at_best and best.isdecimal() and not self.run
+        return min(int(best) + 1, self.forest.rounds) if stops else self.forest.rounds
+
+    def set_weights(self, weights: Iterable[float]) -> None:
+        """Give each tree a weight."""
+        self.forest.weights = list(weights)
+        self.revision += 1
+        self._last_predictor = None
+
+    def with_rounds(self, rounds: range) -> "Model":
+        """Return a model of some of the rounds, which has no best iteration."""
+        trees, starts, weights = self.forest.trees(), self.forest.round_starts, self.forest.weights
+        forest = _native.Forest(self.schema.width, self.forest.base_margins)
+        for number in rounds:
+            forest.add_round(trees[starts[number] : starts[number + 1]])
+        forest.weights = [
+            w for number in rounds for w in weights[starts[number] : starts[number + 1]]
+        ]
+        attributes = {key: text for key, text in self.attributes.items() if key not in BEST}
+        return Model(forest, self.schema, attributes)
 
     def start_margins(self, rows: int, base_margins: Floats | None) -> Floats:
         """Return the margins before any tree, with shape (outputs, rows)."""

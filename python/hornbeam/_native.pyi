@@ -1,10 +1,11 @@
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
-_Tree: TypeAlias = tuple[NDArray[np.void], int, NDArray[np.uint32]]
+_Tree: TypeAlias = tuple[NDArray[np.void], int, NDArray[np.uint32], _Floats]
 
 NODE: np.dtype[np.void]
 MAX_LEVELS: int
@@ -28,10 +29,13 @@ class ObjectiveSpec:
     name: str
     default_metric: str
     predicts: str
+    labels: str
+    block: str
+    parameters: list[str]
 
 def param_specs() -> list[ParamSpec]: ...
 def objective_specs() -> list[ObjectiveSpec]: ...
-def metric_names() -> list[str]: ...
+def metric_directions() -> dict[str, bool]: ...
 
 class FeatureSource:
     @property
@@ -66,6 +70,7 @@ class DenseView(RawSource):
     ) -> None: ...
 
 class BinnedMatrix(FeatureSource):
+    def take(self, rows: NDArray[np.intp], threads: int, /) -> BinnedMatrix: ...
     def cuts(self, feature: int, /) -> list[float]: ...
     @staticmethod
     def from_quantiles(
@@ -79,8 +84,9 @@ class BinnedMatrix(FeatureSource):
 def widen_thresholds(thresholds: NDArray[np.float32], /) -> _Floats: ...
 
 class Forest:
+    weights: list[float]
     def __init__(self, features: int, base_margins: list[float], /) -> None: ...
-    def add_round(self, trees: list[_Tree], /) -> None: ...
+    def add_round(self, trees: Sequence[_Tree], /) -> None: ...
     def trees(self) -> list[_Tree]: ...
     @property
     def outputs(self) -> int: ...
@@ -101,26 +107,40 @@ class Objective:
     def __init__(self, params: Params, /) -> None: ...
     @property
     def outputs(self) -> int: ...
-    def to_margin(self, base_score: float, /) -> float: ...
+    def to_base_margins(self, scores: list[float], /) -> list[float]: ...
+    def to_base_scores(self, margins: list[float], /) -> list[float]: ...
     def to_scores(self, margins: _Floats, threads: int) -> None: ...
 
-def estimate_base_margins(
-    params: Params, labels: _Floats, weights: _Floats | None, /
-) -> list[float]: ...
+class Targets:
+    def __init__(
+        self, labels: _Floats, weights: _Floats | None, queries: NDArray[np.intp] | None, /
+    ) -> None: ...
+
+class Constraints:
+    def __init__(
+        self, directions: list[int], groups: list[list[int]], feature_weights: list[float], /
+    ) -> None: ...
+
+def estimate_base_margins(params: Params, targets: Targets, /) -> list[float]: ...
 
 class Trainer:
     def __init__(
         self,
         params: Params,
         matrix: FeatureSource,
-        labels: _Floats,
-        weights: _Floats | None,
+        targets: Targets,
         margins: _Floats,
+        constraints: Constraints,
     ) -> None: ...
-    def add_round(self, forest: Forest, threads: int, /) -> None: ...
+    def add_round(
+        self,
+        forest: Forest,
+        eta: float,
+        derivatives: tuple[_Floats, _Floats] | None,
+        threads: int,
+        /,
+    ) -> None: ...
 
 class Evaluator:
-    def __init__(
-        self, params: Params, labels: _Floats, weights: _Floats | None, metrics: list[str]
-    ) -> None: ...
+    def __init__(self, params: Params, targets: Targets, metrics: list[str], /) -> None: ...
     def evaluate(self, margins: _Floats, threads: int, /) -> list[float]: ...

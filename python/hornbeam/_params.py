@@ -1,8 +1,10 @@
 """Checks users' parameters against the core's table of them."""
 
+import ast
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +16,8 @@ ParamsLike = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
 SPECS = {name: spec for spec in _native.param_specs() for name in spec.names}
 OBJECTIVES = {spec.name: spec for spec in _native.objective_specs()}
+# Whether higher is better, by name.
+METRICS = _native.metric_directions()
 
 _ADVICE = {
     **dict.fromkeys(
@@ -26,47 +30,11 @@ _ADVICE = {
     "missing": "Give the missing marker to the DMatrix.",
     "silent": "Use 'verbosity'.",
     "num_leaves": "Did you mean 'max_leaves'?",
-    **dict.fromkeys(
-        ["monotone_constraints", "interaction_constraints", "updater"],
-        "It is one of XGBoost's that hornbeam does not have.",
-    ),
+    "updater": "Use 'tree_method'.",
+    "early_stopping_rounds": "Pass it to train or cv, beside the parameters.",
+    "feature_weights": "Give them to the DMatrix.",
 }
 _FLAG_WORDS = {"0": False, "1": True, "false": False, "true": True}
-
-
-class Settings:
-    """Checked parameters, by canonical name. Those not given have their defaults."""
-
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        self.given = dict(given)
-        self.native = _native.Params({k: v for k, v in given.items() if not isinstance(v, list)})
-        self.objective = _native.Objective(self.native)
-        self.objective_spec = OBJECTIVES[self["objective"]]
-
-    def __getitem__(self, name: str) -> Any:
-        return self.given.get(name, SPECS[name].default)
-
-    def margins_of(self, base_scores: list[float]) -> list[float]:
-        """Return each output's base margin, given one base score or one for each."""
-        outputs = self.objective.outputs
-        if len(base_scores) not in (1, outputs):
-            raise ValueError(f"base_score has {len(base_scores)} values for {outputs} outputs.")
-        margins = [self.objective.to_margin(score) for score in base_scores]
-        return margins * (outputs // len(margins))
-
-    def scores_of(self, base_margins: list[float]) -> list[float]:
-        """Return the base scores that stand for these margins."""
-        scores = np.array(base_margins).reshape(-1, 1)
-        if self.objective.outputs == 1 and self.objective_spec.predicts == "score":
-            self.objective.to_scores(scores, 1)
-        return list(map(float, scores.ravel()))
-
-    @property
-    def metrics(self) -> list[str]:
-        """The metrics to report."""
-        if self["eval_metric"] or self["disable_default_eval_metric"]:
-            return list(self["eval_metric"] or [])
-        return [self.objective_spec.default_metric]
 
 
 def check_params(params: ParamsLike | None) -> dict[str, Any]:
@@ -109,17 +77,51 @@ def check_param(name: str, value: Any) -> Any:
     if name == "eval_metric":
         metrics = list(value) if isinstance(value, list | tuple) else [value]
         for metric in metrics:
-            stem = metric.partition("@")[0] if isinstance(metric, str) else metric
-            check_choice(name, stem, _native.metric_names())
+            check_choice(name, metric_stem(metric) if isinstance(metric, str) else metric, METRICS)
         return metrics
     if spec.type == "reals":
-        parts = value.strip("[]").split(",") if isinstance(value, str) else np.ravel(value).tolist()
+        parts = (
+            value.strip("[]()").split(",") if isinstance(value, str) else np.ravel(value).tolist()
+        )
         return [check_number(name, part, spec.allowed, whole=False) for part in parts]
+    if spec.type == "constraints":
+        return _as_plain(name, value)
+    if name == "lambdarank_unbiased" and str(value).lower() in ("0", "false"):
+        return "false"
+    if name in ("booster", "device", "tree_method") and re.match(
+        "gblinear|cuda|gpu|sycl", str(value)
+    ):
+        raise ValueError(
+            f"{name}={value!r} is not supported: hornbeam grows trees, on the CPU. The choices "
+            f"are: {', '.join(spec.allowed.split())}."
+        )
     if spec.type == "choice":
         return check_choice(name, value, spec.allowed.split())
     if spec.type == "flag":
         return _FLAG_WORDS[check_choice(name, str(value).lower(), _FLAG_WORDS)]
     return check_number(name, value, spec.allowed, whole=spec.type == "integer")
+
+
+def metric_stem(name: str) -> str:
+    """Return a metric's name without its arguments: ``ndcg`` for ``ndcg@5-``."""
+    return name.partition("@")[0].removesuffix("-")
+
+
+def _as_plain(name: str, value: Any) -> Any:
+    """Return constraints as lists and dicts. They may come as XGBoost's text."""
+    try:
+        value = ast.literal_eval(value.strip() or "[]") if isinstance(value, str) else value
+    except (ValueError, SyntaxError):
+        raise ValueError(f"{name} must be a list or a dict, not {value!r:.80}.") from None
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return {plain(key): plain(part) for key, part in item.items()}
+        if isinstance(item, Iterable) and not isinstance(item, str):
+            return list(map(plain, item))
+        return item.item() if isinstance(item, np.generic) else item
+
+    return plain(value if isinstance(value, Iterable) else [value])
 
 
 def check_choice(name: str, value: Any, choices: Iterable[str]) -> str:

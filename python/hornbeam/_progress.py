@@ -37,9 +37,11 @@ class Progress:
 
             self._bar = tqdm(total=self._rounds, initial=self._done, unit="round", leave=False)
 
-    def print(self, line: str) -> None:
-        """Print a line on standard output, above the bar."""
-        if self._bar is None:
-            print(line, flush=True)
-        else:
-            self._bar.write(line)
+
+def print_line(line: str) -> None:
+    """Print a line on standard output, above any bar."""
+    if "tqdm" in sys.modules:
+        sys.modules["tqdm"].tqdm.write(line)
+        sys.stdout.flush()
+    else:
+        print(line, flush=True)

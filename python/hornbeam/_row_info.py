@@ -1,12 +1,13 @@
 """What a matrix knows of its rows beside their features, with XGBoost's getters and setters."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam._arrays import Floats, as_base_margins, as_labels, as_queries, as_weights
+from hornbeam._arrays import Floats, as_base_margins, as_column, as_labels, as_queries, as_weights
 from hornbeam._params import check_choice
 
 
@@ -24,10 +25,12 @@ _CHECKS: dict[str, Callable[[Any, int], NDArray[Any]]] = {
     "label": as_labels,
     "weight": as_weights,
     "base_margin": as_base_margins,
+    "label_lower_bound": partial(as_column, "label_lower_bound"),
+    "label_upper_bound": partial(as_column, "label_upper_bound"),
     "qid": as_queries,
     "group": _queries_of_groups,
 }
-ROW_FIELDS = ("label", "weight", "base_margin", "qid")
+ROW_FIELDS = ("label", "weight", "base_margin", "qid", "label_lower_bound", "label_upper_bound")
 
 
 class RowInfo:
@@ -38,6 +41,7 @@ class RowInfo:
         self._info: dict[str, NDArray[Any]] = {}
         # Counts changes, so that whatever was computed from the old contents is known to be stale.
         self._version = 0
+        self._weights_are_by_query = False
 
     def num_row(self) -> int:
         """Return the number of rows."""
@@ -59,10 +63,6 @@ class RowInfo:
         """Divide the rows, in order, into queries of these sizes."""
         self._set_rows({"group": group})
 
-    def set_float_info(self, field: str, data: ArrayLike) -> None:
-        """Replace ``"label"``, ``"weight"`` or ``"base_margin"``."""
-        self._set_rows({check_choice("field", field, ROW_FIELDS[:3]): data})
-
     def set_uint_info(self, field: str, data: ArrayLike) -> None:
         """Replace the queries, by ``"group"`` sizes, ``"group_ptr"`` bounds or ``"qid"``."""
         is_bounds = check_choice("field", field, ("group", "group_ptr", "qid")) == "group_ptr"
@@ -72,23 +72,19 @@ class RowInfo:
 
     def get_label(self) -> Floats:
         """Return a copy of the labels, empty if there are none."""
-        return self.get_float_info("label")
+        return self._flat("label")
 
     def get_weight(self) -> Floats:
         """Return a copy of the weights, empty if there are none."""
-        return self.get_float_info("weight")
+        return self._flat("weight")
 
     def get_base_margin(self) -> Floats:
         """Return a copy of the base margins, a row at a time, empty if there are none."""
-        return self.get_float_info("base_margin")
+        return self._flat("base_margin")
 
     def get_group(self) -> NDArray[np.intp]:
         """Return the number of rows in each query, in order of first appearance."""
         return np.bincount(self._info.get("qid", np.empty(0, np.intp)))
-
-    def get_float_info(self, field: str) -> Floats:
-        """Return a copy of ``"label"``, ``"weight"`` or ``"base_margin"``."""
-        return self._info.get(check_choice("field", field, ROW_FIELDS[:3]), np.empty(0)).flatten()
 
     def get_uint_info(self, field: str) -> NDArray[np.intp]:
         """Return ``"group_ptr"``: 0, then the running total of the queries' sizes."""
@@ -96,17 +92,31 @@ class RowInfo:
         sizes = self.get_group()
         return np.concatenate([[0], np.cumsum(sizes)]) if sizes.size else sizes
 
+    def _flat(self, field: str) -> Floats:
+        values = self._info.get(field, np.empty(0))
+        if field == "weight" and self._weights_are_by_query and "qid" in self._info:
+            return values[np.unique(self._info["qid"], return_index=True)[1]]
+        return values.flatten()
+
     def _set_rows(self, given: dict[str, Any]) -> None:
         """Replace the fields that are not None; an empty array removes one. All or none change."""
         given = {field: values for field, values in given.items() if values is not None}
         if "group" in given and "qid" in given:
             raise ValueError("group and qid both describe the queries. Give one.")
         info = dict(self._info)
-        for field, values in given.items():
+        by_query = self._weights_are_by_query and "weight" not in given
+        # The queries come first, because weights may be given for them.
+        for field, values in sorted(given.items(), key=lambda item: item[0] == "weight"):
+            if (
+                field == "weight"
+                and "qid" in info
+                and (self._rows,) != np.shape(values) == (info["qid"].max() + 1,)
+            ):
+                values, by_query = as_weights(values, len(values))[info["qid"]], True
             stored = "qid" if field == "group" else field
             if isinstance(values, np.ndarray) and values.shape == (0,) and self._rows > 0:
                 info.pop(stored, None)
             else:
                 info[stored] = _CHECKS[field](values, self._rows)
-        self._info = info
+        self._info, self._weights_are_by_query = info, by_query
         self._version += 1

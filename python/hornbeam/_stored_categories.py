@@ -27,10 +27,18 @@ def lists_values(schema: Schema) -> bool:
     )
 
 
+def xgboost_can_match(schema: Schema) -> bool:
+    """Return whether XGBoost would find the right codes in data like the training data.
+
+    It matches by name only where a column's own type is categorical.
+    """
+    return not schema.categorical() or schema.from_table or lists_values(schema)
+
+
 def recode(trees: list[Tree], schema: Schema, to_file: bool) -> list[Tree]:
     """Translate the trees' categories to or from a file's. Raises ValueError for an unknown one."""
     features = sorted(schema.categorical())
-    if not features and not any(codes.size for _, _, codes in trees):
+    if not features and not any(tree.categories.size for tree in trees):
         return trees
     nodes = all_nodes(trees)
     on_values = has_threshold(nodes) & (nodes["value"] != np.inf)
@@ -41,12 +49,12 @@ def recode(trees: list[Tree], schema: Schema, to_file: bool) -> list[Tree]:
         theirs = _keys({index: schema.kind(index).levels for index in features})
     old, new = (ours, theirs) if to_file else (theirs, ours)
     recoded = []
-    for nodes, output, codes in trees:
-        keys = _keys_in((nodes, output, codes))
+    for tree in trees:
+        keys = _keys_in(tree)
         places = np.searchsorted(old, keys)
         if (places == len(old)).any() or (old[places] != keys).any():
             raise ValueError("a tree splits on a category that its feature does not have")
-        recoded.append((nodes, output, new[places].astype(np.uint32)))
+        recoded.append(tree._replace(categories=new[places].astype(np.uint32)))
     return recoded
 
 
@@ -102,7 +110,7 @@ def _keys(codes: dict[int, Any]) -> NDArray[np.int64]:
 
 
 def _keys_in(tree: Tree) -> NDArray[np.int64]:
-    nodes, _, codes = tree
+    nodes, _, codes, _ = tree
     return np.asarray(
         (np.repeat(nodes["feature"], nodes["categories"]).astype(np.int64) << 32) + codes
     )

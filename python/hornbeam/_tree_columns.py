@@ -3,7 +3,7 @@
 import math
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,16 @@ from hornbeam import _native
 
 Nodes = NDArray[np.void]
 Codes = NDArray[np.uint32]
-# The nodes, the output that they add to, and the categories that each node sends right, in turn.
-Tree = tuple[Nodes, int, Codes]
+
+
+class Tree(NamedTuple):
+    """A tree, as the core holds it."""
+
+    nodes: Nodes
+    output: int
+    categories: Codes  # Those that each node sends right, in turn.
+    vectors: NDArray[np.float64]  # Empty, or for each node a value for every output.
+
 
 _NO_PARENT = 2**31 - 1
 _INTEGERS = {"left_children": "left", "right_children": "right", "split_indices": "feature"}
@@ -68,7 +76,7 @@ def has_threshold(nodes: Nodes) -> NDArray[np.bool_]:
 
 def all_nodes(trees: list[Tree]) -> Nodes:
     """Return the nodes of all the trees, end to end."""
-    return np.frombuffer(b"".join(nodes.tobytes() for nodes, _, _ in trees), _native.NODE)
+    return np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), _native.NODE)
 
 
 def to_columns(trees: list[Tree], width: int, encoding: Encoding) -> list[Any]:
@@ -83,7 +91,7 @@ def to_columns(trees: list[Tree], width: int, encoding: Encoding) -> list[Any]:
     columns["split_type"] = (nodes["categories"] > 0).astype(np.uint8)
     entries: list[Any] = []
     start = 0
-    for tree, _, codes in trees:
+    for tree, _, codes, vectors in trees:
         parents = np.full(len(tree), _NO_PARENT, np.int32)
         splits = np.flatnonzero(tree["left"] >= 0)
         parents[tree["left"][splits]] = parents[tree["right"][splits]] = splits
@@ -99,7 +107,7 @@ def to_columns(trees: list[Tree], width: int, encoding: Encoding) -> list[Any]:
             "num_deleted": 0,
             "num_feature": width,
             "num_nodes": len(tree),
-            "size_leaf_vector": 1,
+            "size_leaf_vector": max(len(vectors) // len(tree), 1),
         }
         entries.append(
             {key: column[start : start + len(tree)] for key, column in columns.items()}
@@ -107,16 +115,46 @@ def to_columns(trees: list[Tree], width: int, encoding: Encoding) -> list[Any]:
             | {"id": len(entries), "parents": parents}
             | {"tree_param": {key: str(number) for key, number in shape.items()}}
         )
+        if vectors.size:
+            _add_vectors(entries[-1], vectors.astype(columns["base_weights"].dtype))
         start += len(tree)
     return entries
 
 
-def from_columns(entries: list[Any], encoding: Encoding) -> list[tuple[Nodes, Codes]]:
-    """Return the nodes and categories of each tree. The forest checks how they connect."""
-    for entry in entries:
-        shape = entry["tree_param"]
-        if int(shape["size_leaf_vector"]) > 1 or int(shape.get("num_deleted", 0)):
-            raise ValueError("it has vector leaves or pruned nodes, which are not supported")
+def _add_vectors(entry: dict[str, Any], vectors: NDArray[Any]) -> None:
+    """Lay out vector leaves: a leaf's right child is its row in leaf_weights."""
+    leaves = entry["left_children"] < 0
+    entry["base_weights"] = vectors
+    entry["leaf_weights"] = vectors.reshape(len(leaves), -1)[leaves].ravel()
+    entry["right_children"] = np.where(leaves, leaves.cumsum() - 1, entry["right_children"]).astype(
+        np.int32
+    )
+    entry["parents"][0] = -1
+
+
+def _take_vectors(entry: Any, encoding: Encoding) -> tuple[Any, NDArray[np.float64]]:
+    """Return a tree's entry as if its leaves were numbers, and its vectors."""
+    size = int(entry["tree_param"]["size_leaf_vector"])
+    if size <= 1:
+        return entry, np.empty(0)
+    dtype = np.float64 if encoding.float64 else np.float32
+    leaves, right = np.asarray(entry["left_children"]) < 0, np.asarray(entry["right_children"])
+    vectors = np.array(entry["base_weights"], dtype).reshape(len(leaves), size)
+    vectors[leaves] = np.asarray(entry["leaf_weights"], dtype).reshape(-1, size)[right[leaves]]
+    plain = {
+        "right_children": np.where(leaves, -1, right),
+        "base_weights": np.zeros(len(leaves)),
+        "split_conditions": np.where(leaves, 0, entry["split_conditions"]),
+    }
+    return entry | plain, vectors.ravel().astype(np.float64)
+
+
+def from_columns(entries: list[Any], outputs: list[int], encoding: Encoding) -> list[Tree]:
+    """Return the trees in a model document. The forest checks how their nodes connect."""
+    if any(int(entry["tree_param"].get("num_deleted", 0)) for entry in entries):
+        raise ValueError("it has pruned nodes, which are not supported")
+    taken = [_take_vectors(entry, encoding) for entry in entries]
+    entries = [entry for entry, _ in taken]
     sizes = [int(entry["tree_param"]["num_nodes"]) for entry in entries]
 
     def column(key: str, kinds: str) -> NDArray[Any]:
@@ -139,7 +177,8 @@ def from_columns(entries: list[Any], encoding: Encoding) -> list[tuple[Nodes, Co
         nodes["value"] = _widen(nodes["value"].astype(np.float32), nodes["left"] >= 0)
     trees = np.split(nodes, np.cumsum(sizes)[:-1]) if entries else []
     return [
-        (tree, _read_categories(entry, tree)) for entry, tree in zip(entries, trees, strict=True)
+        Tree(tree, output, _read_categories(entry, tree), vectors)
+        for (entry, vectors), tree, output in zip(taken, trees, outputs, strict=True)
     ]
 
 
@@ -171,11 +210,12 @@ def checksum(constants: list[float], text: str, trees: list[Tree]) -> int:
     nodes = all_nodes(trees)
     crc = zlib.crc32(np.array(constants, "<f8").tobytes())
     crc = zlib.crc32(text.encode(), crc)
-    crc = zlib.crc32(np.array([output for _, output, _ in trees], "<i4").tobytes(), crc)
+    crc = zlib.crc32(np.array([tree.output for tree in trees], "<i4").tobytes(), crc)
     for field in ("left", "right", "feature", "default_left", "categories"):
         crc = zlib.crc32(nodes[field].astype("<i4").tobytes(), crc)
-    for _, _, codes in trees:
-        crc = zlib.crc32(codes.astype("<i4").tobytes(), crc)
+    for tree in trees:
+        crc = zlib.crc32(tree.categories.astype("<i4").tobytes(), crc)
+        crc = zlib.crc32((tree.vectors + 0.0).astype("<f8").tobytes(), crc)
     # Adding 0 gives both zeros one sign.
     return zlib.crc32((nodes["value"] + 0.0).astype("<f8").tobytes(), crc)
 

@@ -20,7 +20,7 @@ _MAX_DEPTH = 32
 
 
 def dumps(value: Any) -> bytearray:
-    """Encode dicts, lists, strings, integers and one-dimensional arrays."""
+    """Encode dicts, lists, strings, integers, float32 numbers and one-dimensional arrays."""
     out = bytearray()
     _write(out, value)
     return out
@@ -60,6 +60,8 @@ def _write(out: bytearray, value: Any) -> None:
         out += b"[#" + _integer(len(value))
         for item in value:
             _write(out, item)
+    elif isinstance(value, float):
+        out += struct.pack(">cf", b"d", value)
     else:
         out += _integer(value)
 

@@ -1,13 +1,13 @@
 """Rows to train on or predict for."""
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hornbeam import _model_file, _native
-from hornbeam._arrays import Floats
+from hornbeam._arrays import Floats, as_feature_weights
 from hornbeam._binary import to_binary
 from hornbeam._files import CsvOptions, read_files, refuse_options
 from hornbeam._inputs import (
@@ -21,9 +21,10 @@ from hornbeam._inputs import (
     names_of,
     take_columns,
 )
-from hornbeam._params import SPECS, Settings, check_choice, check_param
+from hornbeam._params import SPECS, check_choice, check_param
 from hornbeam._row_info import ROW_FIELDS, RowInfo
 from hornbeam._schema import Names, Schema, check_names, check_types, default_types
+from hornbeam._settings import Settings
 from hornbeam._table import Level, Table
 from hornbeam._threads import thread_count
 from hornbeam._views import check_finite, view
@@ -33,6 +34,7 @@ FeatureTypes = Sequence[str] | Mapping[str, str] | None
 
 # The approximate method proposes its cuts among bins that are this many times finer.
 FINE_BINS_PER_CUT = 8
+_FLOAT_FIELDS = [field for field in (*ROW_FIELDS, "feature_weights") if field != "qid"]
 
 
 class DMatrix(RowInfo):
@@ -43,16 +45,20 @@ class DMatrix(RowInfo):
     data : array, frame or sparse matrix of shape (n_rows, n_features), or files
         Files are a path, a glob or a list of them: CSV, TSV, Parquet, LIBSVM, or from
         `save_binary`. Infinity is an error. An entry that a sparse matrix does not store is 0.
-    label : array of shape (n_rows,), optional
-        This and the next three may instead name a column of a frame or a file.
+    label : array of shape (n_rows,) or (n_rows, n_targets), optional
+        This, the next three and the bounds may instead name a column of a frame or a file.
     weight : array of shape (n_rows,), optional
-        Non-negative. A weight of 2 counts as the row repeated.
+        Non-negative. A weight of 2 counts as the row repeated. With queries, one for each will do.
     base_margin : array of shape (n_rows,) or (n_rows, n_outputs), optional
         Replaces the model's base score for these rows.
     qid : array of shape (n_rows,), optional
         The id of each row's query.
     group : array of shape (n_queries,), optional
         In place of ``qid``, the sizes of the queries, in order.
+    label_lower_bound, label_upper_bound : array of shape (n_rows,), optional
+        For ``survival:aft``: the time is between them. The upper may be infinite.
+    feature_weights : array of shape (n_features,), optional
+        Each feature's relative chance in the ``colsample`` draws.
     missing : number, optional
         A further value that means missing. A model remembers its training data's, and applies it
         to later data that names none.
@@ -77,6 +83,9 @@ class DMatrix(RowInfo):
         base_margin: RowValues = None,
         qid: RowValues = None,
         group: ArrayLike | None = None,
+        label_lower_bound: RowValues = None,
+        label_upper_bound: RowValues = None,
+        feature_weights: ArrayLike | None = None,
         missing: float | None = None,
         silent: bool = False,
         feature_names: Sequence[str] | None = None,
@@ -88,12 +97,15 @@ class DMatrix(RowInfo):
         info: dict[str, Any]
         info = {"label": label, "weight": weight, "base_margin": base_margin, "qid": qid}
         info |= {"group": group, "feature_names": feature_names, "feature_types": feature_types}
+        info |= {"label_lower_bound": label_lower_bound, "label_upper_bound": label_upper_bound}
+        info |= {"feature_weights": feature_weights}
         given = _read(data, check_marker(missing), info, csv_options)
         super().__init__(given.features.shape[0])
         self._threads = thread_count(check_param("nthread", nthread or 0))
         self._features: Features = given.features
         self._names: Names = names_of(given.features)
         self._types: Names = None
+        self._feature_weights: Floats | None = None
         self._last_binned: tuple[object, _native.BinnedMatrix] | None = None
         self.set_info(**given.info)
         if is_paths(data) and "label" in self._info:
@@ -108,22 +120,34 @@ class DMatrix(RowInfo):
         base_margin: ArrayLike | None = None,
         qid: ArrayLike | None = None,
         group: ArrayLike | None = None,
+        label_lower_bound: ArrayLike | None = None,
+        label_upper_bound: ArrayLike | None = None,
+        feature_weights: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         feature_types: FeatureTypes = None,
     ) -> None:
         """Replace whichever are given; an empty array removes one. After an error, none changes."""
         names = self._checked_names(feature_names) or self._names
         types = self._checked_types(feature_types, names) or self._types
-        self._set_rows(
-            {
-                "label": label,
-                "weight": weight,
-                "base_margin": base_margin,
-                "qid": qid,
-                "group": group,
-            }
-        )
-        self._names, self._types = names, types
+        chances = self._feature_weights
+        if feature_weights is not None:
+            width = len(names) if names else self._features.shape[1]
+            chances = as_feature_weights(feature_weights, width)
+        info = {"label": label, "weight": weight, "base_margin": base_margin, "qid": qid}
+        bounds = {"label_lower_bound": label_lower_bound, "label_upper_bound": label_upper_bound}
+        self._set_rows(info | bounds | {"group": group})
+        self._names, self._types, self._feature_weights = names, types, chances
+
+    def set_float_info(self, field: str, data: ArrayLike) -> None:
+        """Replace labels, their bounds, weights, base margins or ``"feature_weights"``, by name."""
+        arguments: dict[str, Any] = {check_choice("field", field, _FLOAT_FIELDS): data}
+        self.set_info(**arguments)
+
+    def get_float_info(self, field: str) -> Floats:
+        """Return a flat copy of one of those, empty if it is not set."""
+        if check_choice("field", field, _FLOAT_FIELDS) != "feature_weights":
+            return self._flat(field)
+        return np.empty(0) if self._feature_weights is None else self._feature_weights.copy()
 
     def num_col(self) -> int:
         """Return the number of features."""
@@ -219,9 +243,9 @@ class DMatrix(RowInfo):
             raise ValueError(f"rindex does not pick among {self._rows} rows: {error}") from None
         if rows.ndim != 1:
             raise ValueError(f"rindex must be a list of rows, but its shape is {chosen.shape}.")
-        info = {field: values[rows] for field, values in self._info.items() if rows.size}
-        part = Input(self._raw("slice").take(rows), info | self._column_info())
-        return DMatrix(part, nthread=self._threads)
+        return self._take(
+            rows, {field: values[rows] for field, values in self._info.items() if rows.size}
+        )
 
     def save_binary(self, fname: _model_file.PathLike, silent: bool = True) -> None:
         """Save the matrix for ``DMatrix(fname)``. XGBoost cannot read the file."""
@@ -242,11 +266,32 @@ class DMatrix(RowInfo):
         if given.get("weight") is not None:
             self._last_binned = None
 
+    def _take(self, rows: NDArray[np.intp], info: dict[str, Any]) -> "DMatrix":
+        return DMatrix(
+            Input(self._features.take(rows), info | self._column_info()), nthread=self._threads
+        )
+
+    def _feature_weights_for(self, schema: Schema) -> Floats | None:
+        """Return the features' weights in a schema's order."""
+        weights = self._feature_weights
+        if weights is None or not (schema.names and self._names):
+            return (
+                None
+                if weights is None
+                else np.pad(weights, (0, max(schema.width - len(weights), 0)))
+            )
+        by_name = dict(zip(self._names, weights.tolist(), strict=False))
+        return np.array([by_name.get(name, 0) for name in schema.names], float)
+
     def _raw(self, purpose: str) -> Features:
         return self._features
 
     def _column_info(self) -> dict[str, Any]:
-        return {"feature_names": self._names, "feature_types": self._types}
+        return {
+            "feature_names": self._names,
+            "feature_types": self._types,
+            "feature_weights": self._feature_weights,
+        }
 
     def _checked_names(self, names: Sequence[str] | None) -> Names:
         """Names may reach past the last column that a file happens to use."""
@@ -289,6 +334,12 @@ class DMatrix(RowInfo):
         """Return the features as a model with this schema reads them."""
         return view(schema, self._features, self._names, validate)
 
+    def _parts(
+        self, schema: Schema, validate: bool = True
+    ) -> Iterator[tuple[int, int, _native.FeatureSource]]:
+        """Yield the same for consecutive rows, after the first of those rows and their end."""
+        yield 0, self._rows, self._source(schema, validate)
+
     def _for_training(
         self, schema: Schema, settings: Settings, threads: int
     ) -> _native.FeatureSource:
@@ -300,10 +351,7 @@ class DMatrix(RowInfo):
                     "split categories. Use 'hist' or 'approx'."
                 )
             return self._source(schema)
-        max_bin = settings["max_bin"]
-        if settings["tree_method"] == "approx":
-            max_bin = FINE_BINS_PER_CUT * max(max_bin, SPECS["max_bin"].default)
-        return self._binned(schema, max_bin, threads)
+        return self._binned(schema, bins_for(settings), threads)
 
     def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> _native.BinnedMatrix:
         """Return the features in bins. The last result is kept for the next model to train."""
@@ -333,6 +381,12 @@ class Categories(dict[str, list[Level] | None]):
         import pyarrow
 
         return [(name, levels and pyarrow.array(levels)) for name, levels in self.items()]
+
+
+def bins_for(settings: Settings) -> int:
+    """Return the most bins that training cuts a DMatrix's feature into."""
+    max_bin: int = settings["max_bin"]
+    return FINE_BINS_PER_CUT * max(max_bin, 256) if settings["tree_method"] == "approx" else max_bin
 
 
 def check_matrix(name: str, matrix: object) -> DMatrix:

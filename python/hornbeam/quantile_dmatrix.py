@@ -5,14 +5,23 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hornbeam import _native
 from hornbeam._inputs import Data, Features
-from hornbeam._params import SPECS, Settings, check_param
+from hornbeam._params import SPECS, check_param
 from hornbeam._schema import Names, Schema
+from hornbeam._settings import Settings
 from hornbeam._sparse import SparseFeatures
 from hornbeam._views import view
-from hornbeam.dmatrix import FINE_BINS_PER_CUT, DMatrix, FeatureTypes, RowValues, check_matrix
+from hornbeam.dmatrix import (
+    FINE_BINS_PER_CUT,
+    DMatrix,
+    FeatureTypes,
+    RowValues,
+    bins_for,
+    check_matrix,
+)
 
 
 class QuantileDMatrix(DMatrix):
@@ -56,13 +65,37 @@ class QuantileDMatrix(DMatrix):
         else:
             reference = ref._binned(schema, self._max_bin, threads)
             bins = _native.BinnedMatrix.from_reference(source, reference, threads)
+        self._hold(schema, bins)
+
+    def _hold(self, schema: Schema, bins: _native.BinnedMatrix) -> None:
         self._schema, self._bins, self._ref = schema, bins, None
+        self._feature_weights = self._feature_weights_for(schema)
         self._names, self._types = schema.names or self._names, schema.types
         # Features without rows say what the shape was, and what the user called missing.
-        no_entries = np.empty(0, np.int32)
+        none = np.empty(0, np.int32)
         self._features = SparseFeatures(
-            np.zeros(1, np.int64), no_entries, no_entries, schema.width, features.missing
+            np.zeros(1, np.int64), none, none, schema.width, self._features.missing
         )
+
+    @classmethod
+    def _sharing_bins(cls, matrix: DMatrix, settings: Settings) -> "QuantileDMatrix":
+        """Return a matrix with the bins that training on ``matrix`` would use."""
+        if isinstance(matrix, QuantileDMatrix):
+            return matrix
+        schema, shared = matrix._learn_schema(), cls.__new__(cls)
+        shared.__dict__.update(matrix.__dict__, _max_bin=bins_for(settings), _last_binned=None)
+        shared._hold(schema, matrix._binned(schema, shared._max_bin, matrix._threads))
+        return shared
+
+    def _take(self, rows: NDArray[np.intp], info: dict[str, Any]) -> DMatrix:
+        if (np.diff(rows) <= 0).any():
+            self._raw("A slice whose rows do not ascend")
+        part = type(self).__new__(type(self))
+        part.__dict__.update(
+            self.__dict__, _rows=len(rows), _info={}, _bins=self._bins.take(rows, self._threads)
+        )
+        part._set_rows(info)
+        return part
 
     def _raw(self, purpose: str) -> Features:
         raise ValueError(

@@ -98,7 +98,7 @@ double plain_scores(WideCell left, WideCell right, const Penalty<double>& penalt
     if (side[0] < penalty.min_hessian) return 0;
     const double shrunk = std::copysign(std::max(std::abs(side[1]) - penalty.alpha, 0.0), side[1]);
     double w = -shrunk / (side[0] + penalty.lambda);
-    if (penalty.max_step > 0) w = std::clamp(w, -penalty.max_step, penalty.max_step);
+    w = std::clamp(w, penalty.lower, penalty.upper);
     total -= 2 * side[1] * w + (side[0] + penalty.lambda) * w * w + 2 * penalty.alpha * std::abs(w);
   }
   return total;
@@ -107,9 +107,9 @@ double plain_scores(WideCell left, WideCell right, const Penalty<double>& penalt
 template <class Sum>
 void check_scan(uint64_t seed) {
   Draw draw(seed);
+  const double step = seed % 4 == 1 ? 0.05 : kInfinity;
   const Penalty<double> penalty{500 * draw.uniform(), seed % 3 == 1 ? 800.0 : 0,
-                                seed % 4 == 1 ? 0.05 : 0,
-                                1 + static_cast<double>(draw.below(9000))};
+                                1 + static_cast<double>(draw.below(9000)), -step, step};
   std::vector<Sum> rows(100);
   for (Sum& row : rows) row = random_cell<Sum>(draw);
   const auto total = convert_cell<WideCell>(std::accumulate(rows.begin(), rows.end(), Sum{}));
@@ -134,7 +134,8 @@ void check_scan(uint64_t seed) {
                        plain_scores(left + missing, total - left - missing, penalty)});
     }
   }
-  const BestCut cut = HORNBEAM_DISPATCH(scan<Sum>)(features, sums, {penalty, allowed.data()});
+  const BestCut cut = HORNBEAM_DISPATCH(scan<Sum>)(features, {sums.data(), 1, sums.size(), 0},
+                                                   {penalty, allowed.data()});
   // Packed cells are ranked in float32.
   REQUIRE(plain_scores(cut.left, cut.right, penalty) == doctest::Approx(best).epsilon(1e-6));
   const PanelFeature& winner = features[cut.feature];

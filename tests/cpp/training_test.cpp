@@ -39,6 +39,7 @@ struct SparseTable : Table {
         indices.push_back(static_cast<int32_t>(feature));
         stored.push_back(values[i]);
       }
+      if (feature == 0) labels[i / width] = values[i] + draw.normal() > 0 ? 1 : 0;
       if (feature + 1 == width) starts.push_back(static_cast<int64_t>(stored.size()));
     }
   }
@@ -65,7 +66,8 @@ std::vector<double> train(const RawSource& view, const Table& table, const Param
   if (params.tree_method == "exact") trained = &view;
   Trainer trainer(params, *trained, targets, planes);
   Forest forest(table.features, std::vector<double>(outputs));
-  for (size_t round = 0; round < 2; ++round) forest.add_round(trainer.grow_round(round, threads));
+  for (size_t round = 0; round < 2; ++round)
+    forest.add_round(trainer.grow_round({round, params.eta}, threads));
   CHECK(evaluator.evaluate(planes, threads)[0] > 0.55);
 
   for (const FeatureSource* source : std::array<const FeatureSource*, 2>{&view, trained}) {
@@ -90,6 +92,7 @@ TEST_CASE("training agrees with prediction, on any threads and instruction set")
     if (trial % 4 == 1) {
       params.objective = "multi:softprob";
       params.num_class = 3;
+      params.multi_strategy = trial == 1 ? "one_output_per_tree" : "multi_output_tree";
     } else if (trial % 4 == 2) {
       params.grow_policy = "lossguide";
       params.max_depth = 0;
@@ -117,6 +120,9 @@ TEST_CASE("each method trains alike on sparse and dense rows") {
     params.tree_method = std::array{"hist", "exact", "approx", "approx"}[trial % 4];
     params.proposal = trial % 4 == 3 ? "local" : "global";
     params.max_bin = 20;
+    params.min_child_samples = trial % 7 < 3 ? 9 : 0;
+    params.step = trial % 7 == 1 ? "gradient" : "newton";
+    params.sampling_method = trial % 2 == 0 ? "gradient_based" : "uniform";
     if (trial % 5 < 2) {
       params.grow_policy = "lossguide";
       params.max_depth = 0;
@@ -129,6 +135,36 @@ TEST_CASE("each method trains alike on sparse and dense rows") {
         {table.features, table.starts, table.indices.data(), table.stored.data()},
         absent_is_missing);
     on_each_instruction_set([&] { CHECK((train(view, table, params, 300, 3) == expected)); });
+  }
+}
+
+TEST_CASE("every loss trains, and its metric improves") {
+  Table table(203, 4, 3);
+  std::vector<int64_t> queries(203);
+  for (size_t i = 0; i < queries.size(); ++i) queries[i] = static_cast<int64_t>(i * i % 301 % 7);
+  for (const ObjectiveSpec& spec : objective_specs()) {
+    CAPTURE(spec.name);
+    Params params;
+    params.objective = spec.name;
+    params.num_class = spec.labels == "class" ? 2 : 0;
+    params.quantile_alpha = params.expectile_alpha = {0.2, 0.7};
+    params.min_child_weight = 0.01;
+    std::vector<double> labels = table.labels;
+    const bool is_positive = spec.name == "reg:gamma" || spec.name.find("survival") == 0;
+    for (double& label : labels) label += is_positive ? 1 : 0;
+    labels.resize(2 * queries.size(), 2);
+    const Targets targets{
+        {labels.data(), queries.size()}, {}, spec.labels == "bounds" ? 2U : 1U, queries};
+    const size_t outputs = make_objective(params)->outputs();
+    std::vector<double> margins(outputs * queries.size());
+    const Planes<double> planes{margins.data(), outputs, queries.size(), queries.size()};
+    params.tree_method = "exact";
+    const DenseView view = view_of(table.values, table.features);
+    Evaluator evaluator(params, targets, {spec.default_metric});
+    const double before = evaluator.evaluate(planes, 1)[0];
+    Trainer trainer(params, view, targets, planes);
+    for (size_t round = 0; round < 3; ++round) trainer.grow_round({round, 0.3}, 1);
+    CHECK((evaluator.evaluate(planes, 1)[0] > before) == (spec.labels == "grade"));
   }
 }
 
@@ -169,8 +205,8 @@ TEST_CASE("a tree is the same without the memory to subtract histograms") {
     for (const size_t bytes : {0, 100'000, 100'000'000}) {
       HistFinder finder(matrix, params, bytes);
       const Sampler sampler(params, table.features, Random(0));
-      grow_tree(team, finder,
-                {params, gradients, sampler, 1, false, margins.emplace_back(rows.size())});
+      const Planes<double> planes{margins.emplace_back(rows.size()).data(), 1, rows.size(), 0};
+      grow_tree(team, finder, {params, {}, {&gradients, 1}, sampler, {0.3}, false, planes});
     }
   });
   CHECK((margins[0] == margins[2]));

@@ -87,20 +87,11 @@ def test_a_model_that_xgboost_changed_or_saved_again_opens():
         assert ours.inplace_predict(X) == pytest.approx(model.inplace_predict(X), abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("params", "cause"),
-    [
-        ({"objective": "reg:absoluteerror"}, "reg:absoluteerror"),
-        ({"booster": "dart"}, "dart|dropout"),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:.*dart")
-def test_xgboost_models_that_we_would_misread_are_refused(params, cause):
+@pytest.mark.filterwarnings("ignore:.*gblinear")
+def test_xgboosts_linear_models_are_refused():
     _, X, y = task()
-    theirs = xgboost.train(
-        params | {"rate_drop": 0.5} if "booster" in params else params, xgboost.DMatrix(X, y), 4
-    )
-    with pytest.raises(ValueError, match=cause):
+    theirs = xgboost.train({"booster": "gblinear"}, xgboost.DMatrix(X, y), 4)
+    with pytest.raises(ValueError, match="gblinear"):
         hb.Booster(model_file=theirs.save_raw())
 
 

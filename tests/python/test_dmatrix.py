@@ -44,7 +44,7 @@ def test_slices_by_mask_with_queries_and_out_of_range():
     for call, message in [
         (lambda: matrix.slice([0]), "allow_groups"),
         (lambda: matrix.slice([4], allow_groups=True), "among 4 rows"),
-        (lambda: hb.QuantileDMatrix(X).slice([0]), "Use a DMatrix"),
+        (lambda: hb.QuantileDMatrix(X).slice([1, 0]), "Use a DMatrix"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

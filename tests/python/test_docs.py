@@ -12,11 +12,15 @@ def test_the_parameters_page_is_current(capsys):
     assert capsys.readouterr().out == (ROOT / "docs/parameters.md").read_text()
 
 
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/data.md", "docs/algorithm.md"]
+    "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
 )
 def test_code_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), names)
-    assert names["booster"].num_boosted_rounds() > 0
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
+    models = [value for value in names.values() if hasattr(value, "save_model")]
+    assert models, "Each page's example trains a model."

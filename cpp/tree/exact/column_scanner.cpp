@@ -23,6 +23,7 @@ std::vector<ColumnScanner::Found> ColumnScanner::run(Team& team, const Inputs& i
                                                      std::vector<SweptNode> nodes) {
   nodes.resize(requests.size());
   for (size_t i = 0; i < requests.size(); ++i) {
+    nodes[i].penalty = inputs.fixed.convert(requests[i].penalty);
     if (requests[i].features) nodes[i].allowed = requests[i].features->data();
   }
   nodes.insert(nodes.begin(), SweptNode{});
@@ -32,9 +33,9 @@ std::vector<ColumnScanner::Found> ColumnScanner::run(Team& team, const Inputs& i
     write_records<WideCell>(team, inputs, requests, nodes);
   }
 
-  const SweepJob job{
-      blocks_,       records_.data(), lane_bits_, nodes, inputs.fixed.convert(inputs.penalty),
-      ties_go_high_, prefetch_entries};
+  const SweepJob job{blocks_,       records_.data(),         lane_bits_,
+                     nodes,         nodes[1].penalty.lambda, nodes[1].penalty.min_rows > 0,
+                     ties_go_high_, prefetch_entries};
   states_.resize(std::max(states_.size(), team.size()));
   for (SweepState& state : states_) state.lanes.clear();
   const std::vector<size_t>& groups = blocks_.groups();
@@ -83,6 +84,7 @@ void ColumnScanner::write_records(Team& team, const Inputs& inputs,
   }
 
   const Quantiser<Cell> quantise(inputs.fixed);
+  const bool counts = requests[0].penalty.min_rows > 0;
   const size_t stride = ids.size() + 4;
   std::vector<WholeSums> parts(team.size() * stride);
   inputs.partition.for_each_run(team, ids, [&](size_t i, RowPartition::Run run, size_t thread) {
@@ -97,6 +99,7 @@ void ColumnScanner::write_records(Team& team, const Inputs& inputs,
       const uint64_t lane = sums.is_zero() ? 0 : i + 1;
       records[row] = {static_cast<uint64_t>(sums.hessian) << bits | lane, sums.gradient};
       total = total + sums;
+      total.rows += counts && lane != 0 ? 1 : 0;
     }
     parts[thread * stride + i] = parts[thread * stride + i] + total;
   });

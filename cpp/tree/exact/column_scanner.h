@@ -21,7 +21,6 @@ class ColumnScanner {
     RowPartition& partition;
     const Gradient* gradients;
     FixedPoint fixed;
-    Penalty<double> penalty;  // In the user's units.
   };
   struct Found {
     ColumnCut cut;

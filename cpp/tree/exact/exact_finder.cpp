@@ -25,15 +25,14 @@ bool goes_right(double value, const Split& split) {
 
 }  // namespace
 
-ExactFinder::ExactFinder(Team& team, const RawSource& source, const Params& params)
+ExactFinder::ExactFinder(Team& team, const RawSource& source)
     : source_(source),
-      penalty_(penalty_of(params)),
       scanner_(ColumnBlocks(team, source.columns(team), source.fits_float32()), true) {}
 
 std::vector<std::optional<Split>> ExactFinder::find_splits(Team& team,
                                                            Span<const SplitRequest> requests) {
   const ColumnScanner::Inputs inputs{partition(), gradients().rows.data(),
-                                     wide_fixed_point(gradients()), penalty_};
+                                     wide_fixed_point(gradients())};
   std::vector<std::optional<Split>> splits;
   for (ColumnScanner::Found& found : scanner_.run(team, inputs, requests, {})) {
     found.split.threshold = threshold_of(found.cut);

@@ -10,7 +10,7 @@ namespace hornbeam {
 class ExactFinder final : public Finder {
  public:
   // Sorts the source's columns. The source must outlive the finder.
-  ExactFinder(Team& team, const RawSource& source, const Params& params);
+  ExactFinder(Team& team, const RawSource& source);
 
   std::vector<std::optional<Split>> find_splits(Team& team,
                                                 Span<const SplitRequest> requests) override;
@@ -23,7 +23,6 @@ class ExactFinder final : public Finder {
   void sides_from_source(const Split& split, RowPartition::Run run, uint16_t* sides) const;
 
   const RawSource& source_;
-  Penalty<double> penalty_;
   ColumnScanner scanner_;
 };
 

@@ -18,24 +18,26 @@ inline bool clears_bar(const Lane& lane, WholeSums sums, double lambda) {
   return contrast * contrast > lane.bar * a * (lane.span - a);
 }
 
-template <size_t kSide>
+template <size_t kSide, bool kCount>
 inline void add_entry(RowRecord record, int lane_bits, size_t place, Lane& lane) {
   WholeSums& sums = lane.sums[kSide];
   int64_t hessian = sums.hessian + static_cast<int64_t>(record.hessian_and_lane >> lane_bits);
   // Two integer stores reach the lane's next load sooner than one vector store does.
   asm("" : "+r"(hessian));
-  sums = {hessian, sums.gradient + record.gradient};
+  sums.hessian = hessian;
+  sums.gradient += record.gradient;
+  if constexpr (kCount) ++sums.rows;
   lane.last[kSide] = static_cast<uint32_t>(place);
 }
 
 // Adds entries to their lanes, and returns the place at which it stopped. With kWatch, that is the
 // first at which the cut just before the entry clears its lane's bar.
-template <size_t kSide, bool kWatch>
-[[gnu::noinline]] size_t add_entries(const SweepJob& job, const uint32_t* rows, Lane* lanes,
-                                     size_t place, size_t end, ptrdiff_t step) {
+template <size_t kSide, bool kWatch, bool kCount>
+[[gnu::noinline]] size_t add_entries_as(const SweepJob& job, const uint32_t* rows, Lane* lanes,
+                                        size_t place, size_t end, ptrdiff_t step) {
   const RowRecord* records = job.records;
   const uint32_t* later = rows + step * static_cast<ptrdiff_t>(job.prefetch_entries);
-  const double lambda = job.penalty.lambda;
+  const double lambda = job.lambda;
   const int bits = job.lane_bits;
   const uint64_t mask = (uint64_t{1} << bits) - 1;
   for (; place != end; place += step) {
@@ -43,9 +45,16 @@ template <size_t kSide, bool kWatch>
     const RowRecord record = records[rows[place]];
     Lane& lane = lanes[record.hessian_and_lane & mask];
     if (kWatch && __builtin_expect(clears_bar(lane, lane.sums[kSide], lambda), 0)) break;
-    add_entry<kSide>(record, bits, place, lane);
+    add_entry<kSide, kCount>(record, bits, place, lane);
   }
   return place;
+}
+
+template <size_t kSide, bool kWatch>
+size_t add_entries(const SweepJob& job, const uint32_t* rows, Lane* lanes, size_t place, size_t end,
+                   ptrdiff_t step) {
+  return job.counts_rows ? add_entries_as<kSide, kWatch, true>(job, rows, lanes, place, end, step)
+                         : add_entries_as<kSide, kWatch, false>(job, rows, lanes, place, end, step);
 }
 
 // Sums each lane's entries in kWays parts. Neighbouring entries often share a lane, and would
@@ -93,7 +102,7 @@ class Sweeper {
     }
     for_each_touched([&](size_t lane) {
       const Lane& sums = state_.lanes[lane];
-      const double lambda = job_.penalty.lambda;
+      const double lambda = job_.lambda;
       if ((column.rising > 0 && clears_bar(sums, sums.sums[kRising], lambda)) ||
           (column.falling > 0 && clears_bar(sums, sums.sums[kFalling], lambda)) ||
           column.missing > 0 ||
@@ -112,17 +121,18 @@ class Sweeper {
     state_.missing.assign(count, {});
     state_.before_run.resize(count);
     state_.ways.assign(kWays * count, Wholes{});
-    const Penalty<double>& penalty = job_.penalty;
     for (size_t i = 0; i < count; ++i) {
       const SweptNode& node = job_.nodes[i];
+      const Penalty<double>& penalty = node.penalty;
       const Sums<double> total{static_cast<double>(node.total.hessian),
                                static_cast<double>(node.total.gradient)};
-      state_.lanes[i].span = total.hessian + 2 * penalty.lambda;
+      state_.lanes[i].span = total.hessian + 2 * job_.lambda;
       state_.lanes[i].gradient = total.gradient;
       if (total.hessian <= 0) continue;
       // The merit of a split that gains nothing.
       const double score = leaf_score(total, penalty);
-      raise_bar(i, std::max(node.rival, penalty.is_plain() ? score * penalty.lambda : score));
+      raise_bar(i, std::max(node.rival,
+                            penalty.is_plain() ? score * penalty.lambda : score + penalty.lift));
     }
   }
 
@@ -130,8 +140,11 @@ class Sweeper {
   void raise_bar(size_t index, double merit) {
     Lane& lane = state_.lanes[index];
     constexpr double kShort = 1 - 0x1p-18;
-    if (!job_.penalty.is_plain()) {
-      merit = std::max(kShort * merit * lane.span - lane.gradient * lane.gradient, 0.0);
+    const Penalty<double>& penalty = job_.nodes[index].penalty;
+    if (!penalty.is_plain()) {
+      merit = std::max(
+          (kShort * merit - penalty.lift / kShort) * lane.span - lane.gradient * lane.gradient,
+          0.0);
     }
     const double root =
         std::max(kShort * std::sqrt(merit) - 0x1p-20 * std::abs(lane.gradient), 0.0);
@@ -168,7 +181,7 @@ class Sweeper {
   template <size_t kSide>
   void add_run(size_t place, size_t count, ptrdiff_t step) {
     const size_t lanes = state_.lanes.size();
-    if (count >= 4 * kWays * lanes) {
+    if (count >= 4 * kWays * lanes && !job_.counts_rows) {
       const size_t whole = count / kWays * kWays;
       add_in_ways(job_, rows_ + place, whole, step, state_.ways.data());
       for (size_t i = 0; i < lanes; ++i) {
@@ -194,7 +207,8 @@ class Sweeper {
       const RowRecord record = job_.records[rows_[place]];
       const size_t lane = lane_at(place);
       examine(kSide, lane, lanes[lane].sums[kSide], lanes[lane].last[kSide], place);
-      add_entry<kSide>(record, job_.lane_bits, place, lanes[lane]);
+      add_entry<kSide, false>(record, job_.lane_bits, place, lanes[lane]);
+      lanes[lane].sums[kSide].rows += job_.counts_rows ? 1 : 0;
       place += step;
     }
   }
@@ -237,15 +251,14 @@ class Sweeper {
     add_run<kSide>(place, count, step);
     for (size_t i = 0; i < lanes.size(); ++i) {
       const auto [sums, last] = state_.before_run[i];
-      if (last == lanes[i].last[kSide] || !clears_bar(lanes[i], sums, job_.penalty.lambda))
-        continue;
+      if (last == lanes[i].last[kSide] || !clears_bar(lanes[i], sums, job_.lambda)) continue;
       examine(kSide, i, sums, last, place);
     }
   }
 
   // The cut between a lane's last entry and its next, at `place`. `sums` are of those passed.
   void examine(size_t side, size_t lane, WholeSums sums, uint32_t last, size_t place) {
-    if (last == Lane::kNone && !(seeded_ && side == kFalling)) return;
+    if (last == Lane::kNone && (!seeded_ || side != kFalling)) return;
     const double passed = last == Lane::kNone ? kNaN : values_[last];
     if (passed == values_[place]) return;
     const Missing missing = missing_on((side == kRising) == seeded_);
@@ -290,10 +303,12 @@ class Sweeper {
 
   void consider(size_t lane, WholeSums left, double low, double high, Missing missing) {
     const SweptNode& node = job_.nodes[lane];
+    if (lane == 0) return;
     if (node.allowed != nullptr && node.allowed[column_->feature] == 0) return;
     const WholeSums right = node.total - left;
-    const double merit = node.in_float32 ? merit_in<float>(left, right, job_.penalty)
-                                         : merit_in<double>(left, right, job_.penalty);
+    const int direction = node.penalty.direction(column_->feature);
+    const double merit = node.in_float32 ? merit_in<float>(left, right, node.penalty, direction)
+                                         : merit_in<double>(left, right, node.penalty, direction);
     ColumnCut& best = state_.best[lane];
     if (!(merit > 0) || merit < best.merit) return;
     const ColumnCut cut{merit, column_->feature, missing, low, high, left};

@@ -31,6 +31,7 @@ struct ColumnCut {
 
 struct SweptNode {
   WholeSums total;
+  Penalty<double> penalty{};         // For whole numbers.
   const uint8_t* allowed = nullptr;  // By feature index. Null allows all.
   bool in_float32 = false;           // Whether to rank cuts as a scan of packed cells does.
   double rival = 0;                  // A merit that other features have reached.
@@ -41,7 +42,8 @@ struct SweepJob {
   const RowRecord* records;
   int lane_bits;
   Span<const SweptNode> nodes;  // By lane.
-  Penalty<double> penalty;      // For whole numbers.
+  double lambda;
+  bool counts_rows;
   // Ties go to the lowest feature, then to missing values on the right and the lowest cut, then to
   // missing values on the left and the highest. With this, also to the highest where none is
   // missing.
@@ -50,7 +52,7 @@ struct SweepJob {
 };
 
 // A node's running sums, one for a column's rising values and one for its falling ones.
-struct alignas(64) Lane {
+struct Lane {
   static constexpr uint32_t kNone = UINT32_MAX;
 
   std::array<WholeSums, 2> sums;

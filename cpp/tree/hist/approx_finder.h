@@ -15,7 +15,8 @@ class ApproxFinder final : public HistFinder {
         proposal_(std::move(proposal)),
         constant_hessians_(constant_hessians) {}
 
-  void start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) override {
+  void start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) override {
+    const Gradients& gradients = outputs[0];
     if (weights_.empty() || !constant_hessians_) {
       weights_.resize(gradients.rows.size());
       const double scale = 0x1p30 / std::max<double>(gradients.largest.hessian, 0x1p-100);
@@ -27,7 +28,7 @@ class ApproxFinder final : public HistFinder {
                           });
       proposal_->propose(team, weights_);
     }
-    HistFinder::start_tree(team, gradients, sampler);
+    HistFinder::start_tree(team, outputs, sampler);
   }
 
  private:

@@ -2,38 +2,11 @@
 
 #include <array>
 
-#include "data/radix_sort.h"
+#include "data/small_sort.h"
 #include "tree/split_score.h"
 
 HORNBEAM_BEGIN_KERNELS
 namespace {
-
-constexpr size_t kFew = 256;
-
-// Keys are distinct. For a few, counting the smaller ones has no branch to mispredict.
-void sort_keys(Span<int64_t> keys) {
-  if (keys.size() > kFew) return std::sort(keys.begin(), keys.end());
-  using Keys = Vec<int64_t>;
-  constexpr size_t kStep = 2 * kLanes<int64_t>;
-  std::array<int64_t, kFew> unsorted;
-  const size_t padded = round_up(keys.size(), kStep);
-  std::fill(std::copy(keys.begin(), keys.end(), unsorted.begin()), unsorted.begin() + padded, 0);
-  for (size_t first = 0; first < keys.size(); first += kStep) {
-    const auto low = load<Keys>(&unsorted[first]);
-    const auto high = load<Keys>(&unsorted[first + kStep / 2]);
-    std::array<Keys, 2> ranks{};
-    for (size_t j = 0; j < keys.size(); ++j) {
-      ranks[0] -= low > unsorted[j];
-      ranks[1] -= high > unsorted[j];
-    }
-    std::array<int64_t, kStep> places;
-    store(places.data(), ranks[0]);
-    store(places.data() + kStep / 2, ranks[1]);
-    for (size_t k = 0; k < std::min(kStep, keys.size() - first); ++k) {
-      keys[places[k]] = unsorted[first + k];
-    }
-  }
-}
 
 template <class Real>
 class CategorySearch {
@@ -90,7 +63,7 @@ class CategorySearch {
     for (size_t i = 0; i < keys.size(); ++i) {
       const WideCell sums = node_.present[i].sums.to_cell();
       const auto weight = static_cast<float>(leaf_weight({sums[0], sums[1]}, rules_.penalty));
-      keys[i] = static_cast<int64_t>((uint64_t{sort_key(weight)} << 32 | i) ^ uint64_t{1} << 63);
+      keys[i] = key_of(weight, i);
     }
     if (keys.size() <= std::max(kFew, 2 * longest)) return sort_keys(keys);
     std::nth_element(keys.begin(), keys.begin() + longest, keys.end());
@@ -102,7 +75,7 @@ class CategorySearch {
   // Makes the split with these sums on the right the best, if it is, apart from its categories.
   bool take(WholeSums right, Missing missing) {
     const WholeSums left = node_.total - right;
-    const double merit = merit_in<Real>(left, right, rules_.penalty);
+    const double merit = merit_in<Real>(left, right, rules_.penalty, 0);
     if (!outranks(merit, node_.feature, best_.merit, best_.feature)) return false;
     best_.merit = merit;
     best_.feature = node_.feature;

@@ -22,7 +22,8 @@ HistFinder::HistFinder(const BinnedMatrix& matrix, const Params& params, size_t 
       local_bins_(local_bins),
       many_levels_(matrix) {}
 
-void HistFinder::start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) {
+void HistFinder::start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) {
+  outputs_ = outputs.size();
   const bool is_new = std::exchange(loaded_version_, matrix_.version()) != matrix_.version();
   if (is_new) load_listed_features(team);
   // Panels of just a tree's features repay their making when they are this much narrower.
@@ -30,27 +31,59 @@ void HistFinder::start_tree(Team& team, const Gradients& gradients, const Sample
   if (is_new || by_tree) {
     panels_.set_full_features(team, matrix_, by_tree ? sampler.tree_features() : nullptr);
   }
-  Finder::start_tree(team, gradients, sampler);
-  fixed_ = choose_fixed_point(gradients, penalty_);
-  pool_.reset(panels_.cells());
+  Finder::start_tree(team, outputs, sampler);
+  set_channels(team, outputs);
+  pool_.reset(panels_.cells() * channels_.size());
   nodes_.assign(1, {});
   last_split_.clear();
 }
 
+// Every channel has cells of one width.
+void HistFinder::set_channels(Team& team, Span<const Gradients> outputs) {
+  channels_.clear();
+  bool narrow = true;
+  for (const Gradients& output : outputs) {
+    channels_.push_back({output.rows.data(), choose_fixed_point(output, penalty_)});
+    narrow = narrow && channels_.back().fixed.narrow;
+  }
+  for (size_t k = 0; k < outputs.size() && !narrow; ++k)
+    channels_[k].fixed = wide_fixed_point(outputs[k]);
+  if (penalty_.min_rows == 0) return;
+
+  counted_.resize(matrix_.rows());
+  const auto count_as = [&](auto cell) {
+    team.for_each_block(counted_.size(), 8192, [&](size_t first, size_t count, size_t /*thread*/) {
+      std::fill_n(&counted_[first], count, Gradient{0, 0});
+      for (const Channel& channel : channels_) {
+        const Quantiser<decltype(cell)> quantise(channel.fixed);
+        for (size_t i = first; i < first + count; ++i) {
+          if (!WholeSums::of(quantise(channel.gradients[i])).is_zero()) counted_[i].hessian = 1;
+        }
+      }
+    });
+  };
+  narrow ? count_as(PackedCell{}) : count_as(WideCell{});
+  channels_.push_back({counted_.data(), {{1, 1}, {1, 1}, narrow}});
+}
+
 void HistFinder::load_listed_features(Team& team) {
-  const ListedFeatures listed = divide_listed_features(matrix_, params_, local_bins_);
+  const ListedFeatures listed =
+      divide_listed_features(matrix_, params_, outputs_ > 1 ? 0 : local_bins_);
   panels_.set_listed_features(team, matrix_, listed.thick);
   thin_features_.reset();
   if (listed.thin.empty()) return;
-  thin_features_.emplace(ColumnBlocks(team, code_columns(team, matrix_, listed.thin), true), false);
+  thin_features_ = std::make_unique<ColumnScanner>(
+      ColumnBlocks(team, code_columns(team, matrix_, listed.thin), true), false);
 }
 
 std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
                                                           Span<const SplitRequest> requests) {
-  const ScanRules rules{fixed_.convert(penalty_), nullptr, local_bins_,
+  const ScanRules rules{{},
+                        nullptr,
+                        local_bins_,
                         static_cast<size_t>(params_.max_cat_to_onehot),
                         static_cast<size_t>(params_.max_cat_threshold)};
-  const TreeInputs inputs{panels_, partition(), gradients().rows.data(), fixed_, rules};
+  const TreeInputs inputs{panels_, partition(), channels_, outputs_, rules};
   std::vector<BestCut> cuts = scan_histograms(team, inputs, requests);
   many_levels_.run(team, inputs, requests, [this](size_t node) { return is_packed(node); }, cuts);
   std::vector<std::optional<Split>> splits(requests.size());
@@ -77,7 +110,7 @@ std::vector<BestCut> HistFinder::scan_histograms(Team& team, const TreeInputs& i
     if (both) ++i;
   }
   // Each family of a batch may borrow a histogram.
-  const size_t batch = 1 + kept_bytes_ / (panels_.cells() * sizeof(WideCell));
+  const size_t batch = 1 + kept_bytes_ / (panels_.cells() * channels_.size() * sizeof(WideCell));
   for (size_t first = 0; first < families.size(); first += batch) {
     builder_.run(team, inputs, pool_, {&families[first], std::min(batch, families.size() - first)});
   }
@@ -101,9 +134,9 @@ void HistFinder::scan_thin_features(Team& team, Span<const SplitRequest> request
     nodes[i].in_float32 = is_packed(requests[i].node);
     nodes[i].rival = rivals[i].merit;
   }
-  const ColumnScanner::Inputs inputs{partition(), gradients().rows.data(), fixed_, penalty_};
+  const ColumnScanner::Inputs inputs{partition(), gradients().rows.data(), fixed()};
   const std::vector<ColumnScanner::Found> found =
-      thin_features_.value().run(team, inputs, requests, std::move(nodes));
+      thin_features_->run(team, inputs, requests, std::move(nodes));
   for (size_t i = 0; i < found.size(); ++i) {
     const ColumnCut& cut = found[i].cut;
     if (!outranks(cut.merit, cut.feature, rivals[i].merit, rivals[i].feature)) continue;
@@ -118,7 +151,7 @@ void HistFinder::scan_thin_features(Team& team, Span<const SplitRequest> request
 
 // Siblings have cells of one width, so that one can come from the other.
 bool HistFinder::is_packed(size_t node) const {
-  return fixed_.narrow && partition().sampled_rows(node) <= kPackedRows &&
+  return fixed().narrow && partition().sampled_rows(node) <= kPackedRows &&
          partition().sampled_rows(nodes_[node].sibling) <= kPackedRows;
 }
 
@@ -164,12 +197,18 @@ Family HistFinder::family_of_two(const SplitRequest& first, const SplitRequest* 
 
 std::optional<Split> HistFinder::split_of(const BestCut& cut) const {
   if (cut.merit <= 0) return std::nullopt;
+  if (outputs_ > 1) {
+    return Split{
+        cut.feature, cut.bin,          matrix_.feature(cut.feature).threshold_after(cut.bin),
+        cut.missing, {cut.left[0], 0}, {cut.right[0], 0},
+        {},          cut.merit};
+  }
   return Split{cut.feature,
                cut.bin,
                cut.categories.empty() ? matrix_.feature(cut.feature).threshold_after(cut.bin) : 0,
                cut.missing,
-               fixed_.to_sum(cut.left[0], cut.left[1]),
-               fixed_.to_sum(cut.right[0], cut.right[1]),
+               fixed().to_sum(cut.left[0], cut.left[1]),
+               fixed().to_sum(cut.right[0], cut.right[1]),
                cut.categories};
 }
 

@@ -16,10 +16,10 @@ class HistFinder : public Finder {
   HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes,
              size_t local_bins = SIZE_MAX);
 
-  void start_tree(Team& team, const Gradients& gradients, const Sampler& sampler) override;
+  void start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) override;
   std::vector<std::optional<Split>> find_splits(Team& team,
                                                 Span<const SplitRequest> requests) override;
-  bool scans_every_row() const override { return thin_features_.has_value(); }
+  bool scans_every_row() const override { return thin_features_ != nullptr; }
   void apply_splits(Team& team, Span<const Branch> branches) override;
   void close(size_t node) override;
 
@@ -31,6 +31,8 @@ class HistFinder : public Finder {
   };
 
   void load_listed_features(Team& team);
+  void set_channels(Team& team, Span<const Gradients> outputs);
+  const FixedPoint& fixed() const { return channels_[0].fixed; }
   std::vector<BestCut> scan_histograms(Team& team, const TreeInputs& inputs,
                                        Span<const SplitRequest> requests);
   void scan_thin_features(Team& team, Span<const SplitRequest> requests, Span<const BestCut> rivals,
@@ -52,12 +54,14 @@ class HistFinder : public Finder {
   size_t local_bins_;
   std::optional<size_t> loaded_version_;
   RowPanels panels_;
-  std::optional<ColumnScanner> thin_features_;
+  std::unique_ptr<ColumnScanner> thin_features_;
   ManyLevels many_levels_;
   HistogramPool pool_;
   HistogramBuilder builder_;
 
-  FixedPoint fixed_{};
+  std::vector<Channel> channels_;
+  size_t outputs_ = 1;
+  std::vector<Gradient> counted_;  // A hessian of 1 for each row that counts.
   std::vector<NodeState> nodes_;
   std::vector<size_t> last_split_;
 };

@@ -35,13 +35,14 @@ void subtract_from_parent(Histogram parent, size_t first_cell, Span<const Sum> c
 
 void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& pool,
                            Span<Family> families) {
-  prepare_scratch(team, inputs.panels);
+  prepare_scratch(team, inputs.panels, inputs.channels.size());
   plan(team, inputs, pool, families);
+  started_.assign(slices_.size() * inputs.channels.size(), 0);
   team.for_each(tasks_.size(), [&](size_t index, size_t thread) {
     const Task& task = tasks_[index];
     if (slices_[task.slice].family->packed) {
       perform<PackedCell, PackedCell>(task, inputs, scratch_[thread]);
-    } else if (inputs.fixed.narrow) {
+    } else if (inputs.channels[0].fixed.narrow) {
       perform<PackedCell, WideCell>(task, inputs, scratch_[thread]);
     } else {
       perform<WideCell, WideCell>(task, inputs, scratch_[thread]);
@@ -54,7 +55,7 @@ void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& 
   for (Histogram& histogram : borrowed_) pool.give_back(histogram);
 }
 
-void HistogramBuilder::prepare_scratch(Team& team, const RowPanels& panels) {
+void HistogramBuilder::prepare_scratch(Team& team, const RowPanels& panels, size_t channels) {
   size_t cells = 0;
   for (const Panel& panel : panels.panels()) {
     const size_t sums = panels.cells_before(panel.first_column + panel.columns) -
@@ -66,7 +67,7 @@ void HistogramBuilder::prepare_scratch(Team& team, const RowPanels& panels) {
   for (Scratch& scratch : scratch_) {
     if (scratch.cells.size() >= cells) continue;
     scratch = {Buffer<uint32_t>(kPackedRows + kPrefetchRows), Buffer<WideCell>(cells),
-               Buffer<WideCell>(cells)};
+               Buffer<WideCell>(cells * channels)};
     std::fill_n(scratch.cells.data(), cells, WideCell{});
   }
 }
@@ -119,44 +120,48 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
 }
 
 template <class Cell, class Sum>
-bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, Scratch& scratch,
-                             Span<Sum> sums) {
+bool HistogramBuilder::build(const Task& task, const TreeInputs& inputs, size_t channel,
+                             Scratch& scratch, Span<Sum> sums) {
   Slice& slice = slices_[task.slice];
   const RowPanels& panels = inputs.panels;
   const Panel& panel = *slice.panel;
   const Span<uint32_t> rows(scratch.rows.data(), task.rows);
-  inputs.partition.list_sampled_rows(slice.family->node, task.first_row, rows);
-  std::fill_n(rows.end(), kPrefetchRows, 0);
+  const auto [gradients, fixed] = inputs.channels[channel];
+  uint8_t& started = started_[task.slice * inputs.channels.size() + channel];
+  const auto finish = [&] {
+    started = 1;
+    return ++slice.parts_done == slice.tasks * inputs.channels.size();
+  };
   auto* cells = reinterpret_cast<Cell*>(scratch.cells.data());
   std::unique_lock lock(locks_[task.slice % locks_.size()], std::defer_lock);
 
   if (panel.lists) {
     const auto add = HORNBEAM_DISPATCH(add_sparse_rows<Cell>);
-    const Cell total = add(rows, inputs.gradients, *panel.lists, inputs.fixed, cells);
+    const Cell total = add(rows, gradients, *panel.lists, fixed, cells);
     if (slice.tasks > 1) lock.lock();
     const auto kernel = HORNBEAM_DISPATCH(cumulate_sparse<Cell, Sum>);
     kernel(features_of(panels, slice.first_column, slice.columns), panel.lists->flags, cells, total,
-           sums, slice.tasks_done > 0);
-    return ++slice.tasks_done == slice.tasks;
+           sums, started != 0);
+    return finish();
   }
   const RowBatch batch{
       rows,
-      inputs.gradients,
+      gradients,
       panel.codes + (slice.first_column - panel.first_column) * panels.code_bytes(),
       panel.row_bytes,
       panels.code_bytes(),
       slice.columns,
       panels.column_stride()};
-  HORNBEAM_DISPATCH(add_rows<Cell>)(batch, inputs.fixed, cells);
+  HORNBEAM_DISPATCH(add_rows<Cell>)(batch, fixed, cells);
   if (slice.tasks > 1) lock.lock();
   const auto kernel = HORNBEAM_DISPATCH(cumulate<Cell, Sum>);
   const size_t first_cell = panels.cells_before(slice.first_column);
   for (size_t j = 0; j < slice.columns; ++j) {
     const size_t column = slice.first_column + j;
     kernel(features_of(panels, column, 1), cells + j * panels.column_stride(),
-           &sums[panels.cells_before(column) - first_cell], slice.tasks_done > 0);
+           &sums[panels.cells_before(column) - first_cell], started != 0);
   }
-  return ++slice.tasks_done == slice.tasks;
+  return finish();
 }
 
 template <class Cell, class Sum>
@@ -165,24 +170,42 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
   const Family& family = *slice.family;
   const RowPanels& panels = inputs.panels;
   const size_t first_cell = panels.cells_before(slice.first_column);
-  const auto place_of = [&](Histogram histogram) {
-    return histogram ? static_cast<Sum*>(histogram.cells) + first_cell
-                     : reinterpret_cast<Sum*>(scratch.sums.data());
-  };
-  Sum* built = place_of(slice.shared);
   const size_t count = panels.cells_before(slice.first_column + slice.columns) - first_cell;
-  if (!build<Cell, Sum>(task, inputs, scratch, {built, count})) return;
+  // Each channel's cells.
+  const auto place_of = [&](Histogram histogram) {
+    const size_t channels = inputs.channels.size();
+    return histogram
+               ? Planes<Sum>{static_cast<Sum*>(histogram.cells) + first_cell, channels, count,
+                             panels.cells()}
+               : Planes<Sum>{reinterpret_cast<Sum*>(scratch.sums.data()), channels, count, count};
+  };
+  inputs.partition.list_sampled_rows(family.node, task.first_row, {scratch.rows.data(), task.rows});
+  std::fill_n(&scratch.rows[task.rows], kPrefetchRows, 0);
+  const Planes<Sum> built = place_of(slice.shared);
+  bool complete = false;
+  for (size_t k = 0; k < built.outputs; ++k)
+    complete = build<Cell, Sum>(task, inputs, k, scratch, built[k]);
+  if (!complete) return;
 
-  const auto best_cut = [&](const SplitRequest* request, const Sum* sums) {
-    const auto kernel =
-        slice.panel->lists ? HORNBEAM_DISPATCH(scan_sparse<Sum>) : HORNBEAM_DISPATCH(scan<Sum>);
-    return kernel(features_of(panels, slice.first_column, slice.columns), {sums, count},
-                  inputs.rules_for(*request));
+  const auto best_cut = [&](const SplitRequest* request, Planes<const Sum> sums) {
+    const Span<const PanelFeature> features =
+        features_of(panels, slice.first_column, slice.columns);
+    const bool is_sparse = slice.panel->lists != nullptr;
+    const ScanRules rules = inputs.rules_for(*request);
+    if (inputs.outputs > 1) {
+      return HORNBEAM_DISPATCH(scan_jointly<Sum>)(features, is_sparse, sums,
+                                                  inputs.channels.slice(0, inputs.outputs), rules);
+    }
+    return (is_sparse ? HORNBEAM_DISPATCH(scan_sparse<Sum>) : HORNBEAM_DISPATCH(scan<Sum>))(
+        features, sums, rules);
   };
   if (family.built.request != nullptr) slice.built = best_cut(family.built.request, built);
   if (family.sibling.request == nullptr) return;
-  Sum* sibling = place_of(family.sibling.histogram);
-  subtract_from_parent<Sum>(family.parent, first_cell, {built, count}, sibling);
+  const Planes<Sum> sibling = place_of(family.sibling.histogram);
+  for (size_t k = 0; k < built.outputs; ++k) {
+    subtract_from_parent<Sum>(family.parent, k * panels.cells() + first_cell, built[k],
+                              sibling[k].data());
+  }
   slice.sibling = best_cut(family.sibling.request, sibling);
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tree/hist/histogram_pool.h"
-#include "tree/hist/scan.h"
+#include "tree/hist/joint_scan.h"
 #include "tree/row_partition.h"
 
 namespace hornbeam {
@@ -31,12 +31,14 @@ struct Family {
 struct TreeInputs {
   const RowPanels& panels;
   const RowPartition& partition;
-  const Gradient* gradients;
-  FixedPoint fixed;
+  // A histogram has cells for each in turn: the outputs, and then any count of rows.
+  Span<const Channel> channels;
+  size_t outputs;
   ScanRules rules;
 
   ScanRules rules_for(const SplitRequest& request) const {
     ScanRules own = rules;
+    own.penalty = outputs > 1 ? request.penalty : channels[0].fixed.convert(request.penalty);
     own.allowed = request.features ? request.features->data() : nullptr;
     return own;
   }
@@ -56,8 +58,8 @@ class HistogramBuilder {
     size_t first_column;
     size_t columns;
     size_t tasks;
-    size_t tasks_done = 0;
-    Histogram shared;  // Where several tasks add up their rows.
+    size_t parts_done = 0;  // One for each task and channel.
+    Histogram shared;       // Where several tasks add up their rows.
     BestCut built;
     BestCut sibling;
   };
@@ -73,16 +75,18 @@ class HistogramBuilder {
     Buffer<WideCell> sums;   // For a histogram that is not kept.
   };
 
-  void prepare_scratch(Team& team, const RowPanels& panels);
+  void prepare_scratch(Team& team, const RowPanels& panels, size_t channels);
   void plan(const Team& team, const TreeInputs& inputs, HistogramPool& pool, Span<Family> families);
-  // Adds a task's rows to its slice's sums. Returns whether the slice is then complete.
+  // Adds the listed rows to one channel of a slice's sums. Returns whether the slice is complete.
   template <class Cell, class Sum>
-  bool build(const Task& task, const TreeInputs& inputs, Scratch& scratch, Span<Sum> sums);
+  bool build(const Task& task, const TreeInputs& inputs, size_t channel, Scratch& scratch,
+             Span<Sum> sums);
   template <class Cell, class Sum>
   void perform(const Task& task, const TreeInputs& inputs, Scratch& scratch);
 
   std::vector<Slice> slices_;
   std::vector<Task> tasks_;
+  std::vector<uint8_t> started_;  // By slice and channel: whether its sums hold anything yet.
   std::vector<Histogram> borrowed_;
   std::vector<Scratch> scratch_;
   std::array<std::mutex, 64> locks_;

@@ -20,8 +20,9 @@ void ManyLevels::run(Team& team, const TreeInputs& inputs, Span<const SplitReque
     if (rules.allowed != nullptr && rules.allowed[feature.index] == 0) return;
     Scratch& scratch = scratch_[thread];
     const WholeSums total =
-        inputs.fixed.narrow ? sum_by_category<PackedCell>(inputs, feature, request.node, scratch)
-                            : sum_by_category<WideCell>(inputs, feature, request.node, scratch);
+        inputs.channels[0].fixed.narrow
+            ? sum_by_category<PackedCell>(inputs, feature, request.node, scratch)
+            : sum_by_category<WideCell>(inputs, feature, request.node, scratch);
     const auto search = is_packed(request.node) ? HORNBEAM_DISPATCH(search_categories<float>)
                                                 : HORNBEAM_DISPATCH(search_categories<double>);
     search({feature.index, feature.levels, feature.has_missing, scratch.present, total}, rules,
@@ -38,17 +39,31 @@ WholeSums ManyLevels::sum_by_category(const TreeInputs& inputs, const BinnedFeat
   scratch.cells.resize(std::max(scratch.cells.size(), feature.bins() + 1));
   WideCell* cells = scratch.cells.data();
   const auto* codes = matrix_.column<uint32_t>(feature.index);
-  const Quantiser<Cell> quantise(inputs.fixed);
-  inputs.partition.for_each_sampled_row(node, [=, gradients = inputs.gradients](size_t row) {
-    cells[codes[row]] += convert_cell<WideCell>(quantise(gradients[row]));
-  });
+  const Quantiser<Cell> quantise(inputs.channels[0].fixed);
+  inputs.partition.for_each_sampled_row(
+      node, [=, gradients = inputs.channels[0].gradients](size_t row) {
+        cells[codes[row]] += convert_cell<WideCell>(quantise(gradients[row]));
+      });
 
-  WholeSums total = WholeSums::of(std::exchange(cells[feature.bins()], WideCell{}));
+  const bool counts = inputs.channels.size() > 1;
+  if (counts) {
+    scratch.counts.resize(scratch.cells.size());
+    inputs.partition.for_each_sampled_row(node, [&](size_t row) {
+      scratch.counts[codes[row]] += inputs.channels[1].gradients[row].hessian > 0 ? 1 : 0;
+    });
+  }
+  const auto take = [&](size_t code) {
+    WholeSums sums = WholeSums::of(std::exchange(cells[code], WideCell{}));
+    if (counts) sums.rows = std::exchange(scratch.counts[code], 0);
+    return sums;
+  };
+
+  WholeSums total = take(feature.bins());
   const size_t rows = inputs.partition.sampled_rows(node);
   scratch.present.resize(std::min(rows, feature.bins()) + 1);
   size_t count = 0;
   const auto collect = [&](uint32_t code) {
-    const WholeSums sums = WholeSums::of(std::exchange(cells[code], WideCell{}));
+    const WholeSums sums = take(code);
     scratch.present[count] = {code, sums};
     count += (sums.hessian | sums.gradient) != 0 ? 1 : 0;
     total = total + sums;

@@ -18,6 +18,7 @@ class ManyLevels {
  private:
   struct alignas(64) Scratch {
     std::vector<WideCell> cells;  // By code. Zero between searches.
+    std::vector<uint32_t> counts;
     std::vector<CategorySums> present;
   };
 

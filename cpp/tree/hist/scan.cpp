@@ -22,8 +22,14 @@ class Scanner {
   static constexpr size_t kCuts = kLanes<Real>;
 
  public:
-  Scanner(const ScanRules& rules, Sum total)
-      : rules_(rules), penalty_(rules.penalty.as<Real>()), total_(total), totals_(spread(total)) {}
+  // `total` is the place of the node's total.
+  Scanner(const ScanRules& rules, Planes<const Sum> sums, size_t total)
+      : rules_(rules),
+        penalty_(rules.penalty.as<Real>()),
+        total_(sums[0][total]),
+        totals_(spread(total_)),
+        counts_(sums.outputs > 1 ? sums.stride : 0),
+        rows_(rows_through(&sums[0][total])) {}
 
   BestCut scan(Span<const PanelFeature> features, const Sum* sums) const {
     BestCut best;
@@ -41,7 +47,7 @@ class Scanner {
     for (const PanelFeature& feature : features) {
       if (!allows(feature) || feature.categorical) continue;
       const Sum* cells = cells_of(feature);
-      const Reals missing_right = best_merits<false>(cells, feature, spread(Sum{}));
+      const Reals missing_right = best_merits<false>(cells, feature);
       if (feature.codes == feature.bins) {
         consider(feature, missing_right, Missing::kNoneInData);
         continue;
@@ -52,7 +58,7 @@ class Scanner {
         continue;
       }
       consider(feature, missing_right, Missing::kRight);
-      consider(feature, best_merits<true>(cells, feature, spread(missing)), Missing::kLeft);
+      consider(feature, best_merits<true>(cells, feature), Missing::kLeft);
     }
     if (winner != nullptr) locate(cells_of(*winner), *winner, best);
     for (const PanelFeature& feature : features) {
@@ -68,7 +74,7 @@ class Scanner {
     Real bar = std::numeric_limits<Real>::min();
     const size_t base = features[0].first_cell;
     for (size_t first = 0; first < sums.size(); first += kCuts) {
-      const Reals found = merits<false>(&sums[first], spread(Sum{}));
+      const Reals found = merits<false>(&sums[first], Side{spread(Sum{}), 0, 0});
       for (unsigned hits = lane_bits(found >= bar); hits != 0; hits &= hits - 1) {
         const size_t lane = __builtin_ctz(hits);
         const size_t cell = first + Unzip<Wholes, 0>::source(lane) / 2;
@@ -91,6 +97,26 @@ class Scanner {
   }
 
  private:
+  // What a feature's cuts have in common.
+  struct Side {
+    Sums<Wholes> extra;  // Missing values that go left.
+    int64_t extra_rows;
+    int direction;
+  };
+
+  int64_t rows_through(const Sum* cell) const {
+    return counts_ > 0 ? WholeSums::of(cell[counts_]).hessian : 0;
+  }
+  WholeSums sums_through(const Sum* cell) const {
+    return WholeSums::of(*cell) + WholeSums{0, 0, rows_through(cell)};
+  }
+
+  Side side_of(const Sum* cells, const PanelFeature& feature, bool missing_left) const {
+    const Sum* present = &cells[feature.bins - 1];
+    return {spread(missing_left ? total_ - *present : Sum{}),
+            missing_left ? rows_ - rows_through(present) : 0, penalty_.direction(feature.index)};
+  }
+
   bool allows(const PanelFeature& feature) const {
     return rules_.allowed == nullptr || rules_.allowed[feature.index] != 0;
   }
@@ -102,10 +128,10 @@ class Scanner {
     alignas(CategorySums) std::array<std::byte, 256 * sizeof(CategorySums)> room;
     auto* present = reinterpret_cast<CategorySums*>(room.data());
     size_t count = 0;
-    Sum before{};
+    WholeSums before;
     for (uint32_t code = 0; code < feature.bins; ++code) {
-      const WholeSums sums = WholeSums::of(cells[code] - before);
-      before = cells[code];
+      const WholeSums sums = sums_through(cells + code) - before;
+      before = before + sums;
       new (present + count) CategorySums{code, sums};
       count += (sums.hessian | sums.gradient) != 0 ? 1 : 0;
     }
@@ -113,7 +139,7 @@ class Scanner {
                              feature.bins,
                              feature.codes > feature.bins,
                              {present, count},
-                             WholeSums::of(total_)},
+                             WholeSums::of(total_) + WholeSums{0, 0, rows_}},
                             rules_, best);
   }
 
@@ -121,6 +147,11 @@ class Scanner {
   std::optional<BestCut> sparse_cut(const PanelFeature& feature, const Sum* cells,
                                     size_t cut) const {
     if (!allows(feature)) return std::nullopt;
+    if (const int direction = penalty_.direction(feature.index); direction != 0) {
+      const WholeSums left = sums_through(cells + cut);
+      const WholeSums right = WholeSums::of(total_) + WholeSums{0, 0, rows_} - left;
+      if (merit_in<Real>(left, right, rules_.penalty, direction) == 0) return std::nullopt;
+    }
     const auto through = [&](size_t bin) { return bin + 1 < feature.codes ? cells[bin] : total_; };
     const auto hessian = [&](size_t bin) { return convert_cell<WideCell>(through(bin))[0]; };
     const bool missing_left = cut + 1 >= feature.codes;
@@ -159,36 +190,42 @@ class Scanner {
 
   // The merits of kCuts cuts, with `extra` rows on the left if kExtra.
   template <bool kExtra>
-  Reals merits(const Sum* cells, Sums<Wholes> extra) const {
+  Reals merits(const Sum* cells, const Side& side) const {
     Wholes hessian = halves<0>(cells);
     Wholes gradient = halves<1>(cells);
     if constexpr (kExtra) {
-      hessian += extra.hessian;
-      gradient += extra.gradient;
+      hessian += side.extra.hessian;
+      gradient += side.extra.gradient;
     }
-    return split_merit<kPlain, Reals>(
+    const Reals found = split_merit<kPlain, Reals>(
         {to_reals(hessian), to_reals(gradient)},
-        {to_reals(totals_.hessian - hessian), to_reals(totals_.gradient - gradient)}, penalty_);
+        {to_reals(totals_.hessian - hessian), to_reals(totals_.gradient - gradient)}, penalty_,
+        side.direction);
+    if (counts_ == 0) return found;
+    const Reals left = to_reals(halves<0>(cells + counts_)) + static_cast<Real>(side.extra_rows);
+    return min(left, static_cast<Real>(rows_) - left) >= static_cast<Real>(penalty_.min_rows)
+               ? found
+               : Reals{};
   }
 
   template <bool kExtra>
-  Reals best_merits(const Sum* cells, const PanelFeature& feature, Sums<Wholes> extra) const {
-    if (feature.bins > rules_.local_bins)
-      return best_proposed_merits<kExtra>(cells, feature, extra);
+  Reals best_merits(const Sum* cells, const PanelFeature& feature) const {
+    const Side side = side_of(cells, feature, kExtra);
+    if (feature.bins > rules_.local_bins) return best_proposed_merits<kExtra>(cells, feature, side);
     Reals best{};
     for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
-      best = max(merits<kExtra>(cells + bin, extra), best);
+      best = max(merits<kExtra>(cells + bin, side), best);
     }
     return best;
   }
 
   template <bool kExtra>
   Reals best_proposed_merits(const Sum* cells, const PanelFeature& feature,
-                             Sums<Wholes> extra) const {
+                             const Side& side) const {
     const LocalProposal<Real> proposal = proposal_for(cells, feature);
     Reals best{};
     for (size_t bin = 0; bin < feature.bins; bin += kCuts) {
-      best = max(proposed_merits<kExtra>(cells + bin, proposal, extra), best);
+      best = max(proposed_merits<kExtra>(cells + bin, proposal, side), best);
     }
     return best;
   }
@@ -200,10 +237,10 @@ class Scanner {
 
   template <bool kExtra>
   Reals proposed_merits(const Sum* cells, const LocalProposal<Real>& proposal,
-                        Sums<Wholes> extra) const {
+                        const Side& side) const {
     const auto proposed =
         proposal.includes(to_reals(halves<0>(cells)), to_reals(halves<0>(cells + 1)));
-    return proposed ? merits<kExtra>(cells, extra) : Reals{};
+    return proposed ? merits<kExtra>(cells, side) : Reals{};
   }
 
   void locate(const Sum* cells, const PanelFeature& feature, BestCut& best) const {
@@ -212,11 +249,11 @@ class Scanner {
     if (bins > rules_.local_bins) proposal = proposal_for(cells, feature);
     const bool highest = best.missing == Missing::kLeft;
     const Sum extra = highest ? total_ - cells[bins - 1] : Sum{};
-    const Sums<Wholes> extras = spread(extra);
+    const Side side = side_of(cells, feature, highest);
     best.bin = highest ? 0 : UINT32_MAX;
     for (uint32_t first = 0; first < bins && (highest || first < best.bin); first += kCuts) {
-      const Reals found = proposal ? proposed_merits<true>(cells + first, *proposal, extras)
-                                   : merits<true>(cells + first, extras);
+      const Reals found = proposal ? proposed_merits<true>(cells + first, *proposal, side)
+                                   : merits<true>(cells + first, side);
       for (unsigned hits = lane_bits(found == static_cast<Real>(best.merit)); hits != 0;
            hits &= hits - 1) {
         const uint32_t bin = first + Unzip<Wholes, 0>::source(__builtin_ctz(hits)) / 2;
@@ -231,28 +268,32 @@ class Scanner {
   Penalty<Real> penalty_;
   Sum total_;
   Sums<Wholes> totals_;
+  size_t counts_;  // From a cell to its count of rows, or 0 if there is none.
+  int64_t rows_;
 };
 
 }  // namespace
 
 template <class Sum>
-BestCut scan(Span<const PanelFeature> features, Span<const Sum> sums, const ScanRules& rules) {
-  const Sum total = sums[features[0].codes - 1];
-  return rules.penalty.is_plain() ? Scanner<Sum, true>(rules, total).scan(features, sums.data())
-                                  : Scanner<Sum, false>(rules, total).scan(features, sums.data());
+BestCut scan(Span<const PanelFeature> features, Planes<const Sum> sums, const ScanRules& rules) {
+  const size_t total = features[0].codes - 1;
+  return rules.penalty.is_plain()
+             ? Scanner<Sum, true>(rules, sums, total).scan(features, sums.data)
+             : Scanner<Sum, false>(rules, sums, total).scan(features, sums.data);
 }
 
 template <class Sum>
-BestCut scan_sparse(Span<const PanelFeature> features, Span<const Sum> sums,
+BestCut scan_sparse(Span<const PanelFeature> features, Planes<const Sum> sums,
                     const ScanRules& rules) {
-  const Sum total = sums[sums.size() - 1];
-  return rules.penalty.is_plain() ? Scanner<Sum, true>(rules, total).scan_sparse(features, sums)
-                                  : Scanner<Sum, false>(rules, total).scan_sparse(features, sums);
+  const size_t total = sums.rows - 1;
+  return rules.penalty.is_plain()
+             ? Scanner<Sum, true>(rules, sums, total).scan_sparse(features, sums[0])
+             : Scanner<Sum, false>(rules, sums, total).scan_sparse(features, sums[0]);
 }
 
-template BestCut scan(Span<const PanelFeature>, Span<const PackedCell>, const ScanRules&);
-template BestCut scan(Span<const PanelFeature>, Span<const WideCell>, const ScanRules&);
-template BestCut scan_sparse(Span<const PanelFeature>, Span<const PackedCell>, const ScanRules&);
-template BestCut scan_sparse(Span<const PanelFeature>, Span<const WideCell>, const ScanRules&);
+template BestCut scan(Span<const PanelFeature>, Planes<const PackedCell>, const ScanRules&);
+template BestCut scan(Span<const PanelFeature>, Planes<const WideCell>, const ScanRules&);
+template BestCut scan_sparse(Span<const PanelFeature>, Planes<const PackedCell>, const ScanRules&);
+template BestCut scan_sparse(Span<const PanelFeature>, Planes<const WideCell>, const ScanRules&);
 
 HORNBEAM_END_KERNELS

@@ -32,15 +32,16 @@ struct ScanRules {
   size_t max_cat_threshold = 0;
 };
 
-// `sums` are the features' cells. Packed ones are ranked in float32, wide ones in float64.
+// `sums` are the features' cells, and then, for min_child_samples, cells whose hessians count rows.
+// Packed ones are ranked in float32, wide ones in float64.
 //
 // Ties go as in XGBoost: to the lowest feature, then to missing values on the right and the lowest
 // bin, then to missing values on the left and the highest bin.
 HORNBEAM_KERNEL(template <class Sum> BestCut scan(Span<const PanelFeature> features,
-                                                  Span<const Sum> sums, const ScanRules& rules))
+                                                  Planes<const Sum> sums, const ScanRules& rules))
 // The same for a whole sparse panel.
 HORNBEAM_KERNEL(template <class Sum> BestCut scan_sparse(Span<const PanelFeature> features,
-                                                         Span<const Sum> sums,
+                                                         Planes<const Sum> sums,
                                                          const ScanRules& rules))
 
 }  // namespace hornbeam

@@ -3,10 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/error.h"
-#include "base/simd_math.h"
-#include "objective/gradient_vectors.h"
-#include "objective/losses.h"
+#include "objective/formulas.h"
 
 HORNBEAM_BEGIN_KERNELS
 namespace {
@@ -21,19 +18,17 @@ Doubles largest_margin(Planes<const double> margins, size_t i, size_t count) {
 
 class Softmax final : public Objective {
  public:
-  explicit Softmax(const Params& params) : classes_(static_cast<size_t>(params.num_class)) {
+  explicit Softmax(const Params& params)
+      : Objective(params), classes_(static_cast<size_t>(params.num_class)) {
     if (classes_ < 2) {
       fail(params.objective, " needs num_class, the number of classes, to be at least 2.");
-    }
-    if (params.scale_pos_weight != 1) {
-      fail("scale_pos_weight does not apply to ", params.objective,
-           ". Weight the rows instead, with the DMatrix's weight (sample_weight).");
     }
   }
 
   size_t outputs() const override { return classes_; }
 
-  void check_labels(Span<const double> labels) const override {
+  void check(const Targets& targets) const override {
+    const Span<const double> labels = targets.labels;
     for (size_t i = 0; i < labels.size(); ++i) {
       const double label = labels[i];
       if (label >= 0 && label < static_cast<double>(classes_) && label == std::floor(label)) {
@@ -57,8 +52,9 @@ class Softmax final : public Objective {
     return margins;
   }
 
-  void compute_gradients(Span<const double> labels, Planes<const double> margins, double /*scale*/,
-                         Planes<Gradient> out) const override {
+  void compute_gradients(const RowBlock& block, Planes<Gradient> out) const override {
+    const Planes<const double> margins = block.margins;
+    const Span<const double> labels = block.labels[0];
     for_each_vector<kLanes<float>>(labels.size(), [=](size_t i, size_t count) {
       Floats largest = load_narrowed(&margins[0][i], count);
       for (size_t k = 1; k < margins.outputs; ++k) {

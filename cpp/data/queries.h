@@ -1,0 +1,46 @@
+// The rows of each query, for ranking.
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "base/error.h"
+#include "data/targets.h"
+
+namespace hornbeam {
+
+class Queries {
+ public:
+  // Rows without ids are one query. Throws unless a query's rows have one weight.
+  explicit Queries(const Targets& targets) : rows_(targets.rows()) {
+    const auto query_of = [&](size_t row) {
+      return targets.queries.empty() ? 0 : targets.queries[row];
+    };
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      starts_.resize(std::max<size_t>(starts_.size(), query_of(row) + 2));
+      ++starts_[query_of(row) + 1];
+    }
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    std::vector<size_t> next = starts_;
+    for (uint32_t row = 0; row < rows_.size(); ++row) {
+      rows_[next[query_of(row)]++] = row;
+      const size_t first = rows_[starts_[query_of(row)]];
+      if (targets.weight(row) == targets.weight(first)) continue;
+      fail("Ranking weights are for whole queries, but rows ", first, " and ", row,
+           " of one query have different weights.");
+    }
+  }
+
+  size_t size() const { return starts_.size() - 1; }
+  Span<const uint32_t> rows(size_t query) const {
+    return {&rows_[starts_[query]], starts_[query + 1] - starts_[query]};
+  }
+  // How many queries make a task of about a thousand rows.
+  size_t per_task() const { return divide_up(1024 * size(), rows_.size()); }
+
+ private:
+  std::vector<size_t> starts_{0};
+  std::vector<uint32_t> rows_;
+};
+
+}  // namespace hornbeam

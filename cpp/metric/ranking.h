@@ -1,0 +1,12 @@
+// NDCG, mean average precision, precision and AUC of queries. Rows with equal scores count as the
+// mean over their orders (McSherry and Najork, 2008), so the order of the data decides nothing.
+#pragma once
+
+#include "base/isa.h"
+#include "metric/metric.h"
+
+namespace hornbeam {
+
+HORNBEAM_KERNEL(Metric make_ranking_metric(const MetricSetup& setup))
+
+}  // namespace hornbeam

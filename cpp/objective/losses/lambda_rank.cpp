@@ -1,0 +1,117 @@
+// LambdaMART (Burges, 2010). Each pair of a query's rows with different grades has the logistic
+// loss of their score gap, weighted by how much the metric would change if they swapped places.
+//
+// For ranks i < j, that weight is |gain_i - gain_j| |upper_i + lower_j| for NDCG and for average
+// precision alike, so one kernel serves both.
+#include "data/small_sort.h"
+#include "objective/formulas.h"
+#include "objective/grades.h"
+#include "objective/ranked_list.h"
+
+HORNBEAM_BEGIN_KERNELS
+namespace {
+
+class LambdaRank final : public Objective {
+ public:
+  explicit LambdaRank(const Params& params)
+      : Objective(params),
+        measure_(params.objective[5]),
+        pairs_(static_cast<size_t>(params.lambdarank_num_pair_per_sample)) {
+    if (params.lambdarank_pair_method == "topk") top_ = pairs_;
+  }
+
+  void check(const Targets& targets) const override {
+    if (measure_ != 'p')
+      check_grades(targets, params().objective, measure_ == 'n', params().ndcg_exp_gain);
+  }
+
+  void prepare(Team& team, const Targets& targets, Planes<const double> margins,
+               size_t round) override {
+    if (!queries_) describe(targets);
+    const Random random = Random(static_cast<uint64_t>(params().seed)).fork(round).fork(UINT64_MAX);
+    lists_.resize(std::max(lists_.size(), team.size()));
+    team.for_each_block(
+        queries_->size(), queries_->per_task(), [&](size_t first, size_t count, size_t thread) {
+          RankedList& list = lists_[thread];
+          for (size_t query = first; query < first + count; ++query) {
+            rank(query, margins[0].data(), list);
+            const double total = top_ < SIZE_MAX ? list.add_top_pairs(top_)
+                                                 : list.add_drawn_pairs(pairs_, random.fork(query));
+            double scale = weight_scale_;
+            if (params().lambdarank_normalization && total > 0) {
+              scale *=
+                  top_ < SIZE_MAX ? std::log2(1 + total) / total : 1 / static_cast<double>(pairs_);
+            }
+            for (size_t i = 0; i < list.rows.size(); ++i) {
+              gradients_[list.rows[i]] = {static_cast<float>(list.hessians[i] * scale),
+                                          static_cast<float>(list.gradients[i] * scale)};
+            }
+          }
+        });
+  }
+
+  void compute_gradients(const RowBlock& block, Planes<Gradient> out) const override {
+    std::copy_n(&gradients_[block.first_row], out.rows, out.data);
+  }
+
+ private:
+  void describe(const Targets& targets) {
+    queries_ = std::make_unique<Queries>(targets);
+    discounts_ = std::make_unique<Discounts>(targets, *queries_,
+                                             measure_ == 'n' && params().ndcg_exp_gain, top_);
+    gradients_.resize(targets.rows());
+    double weight = 0;
+    for (size_t query = 0; query < queries_->size(); ++query)
+      weight += targets.weight(queries_->rows(query)[0]);
+    weight_scale_ = static_cast<double>(queries_->size()) / weight;
+  }
+
+  void rank(size_t query, const double* margins, RankedList& list) const {
+    rank_rows(queries_->rows(query), margins, list.rows);
+    const size_t count = list.rows.size();
+    list.reset(measure_ == 'n');
+    const double highest = margins[list.rows.front()];
+    list.by_gap = params().lambdarank_score_normalization && highest != margins[list.rows.back()];
+    const double ideal = discounts_->ideal[query];
+    double relevant = 0;
+    for (size_t i = 0; i < count; ++i) {
+      list.scores[i] = static_cast<float>(margins[list.rows[i]] - highest);
+      relevant += list.gains[i] = static_cast<float>(discounts_->gains[list.rows[i]]);
+    }
+    double found = 0;
+    double precisions = 0;
+    for (size_t i = 0; i < count; ++i) {
+      double upper = 1;
+      double lower = 0;
+      if (measure_ == 'n' && ideal > 0) {
+        upper = discounts_->by_rank[i] / ideal;
+        lower = -upper;
+      } else if (measure_ == 'm' && relevant > 0) {
+        const double inverse = 1 / static_cast<double>(i + 1);
+        upper = ((found + 1) * inverse - precisions - list.gains[i] * inverse) / relevant;
+        found += list.gains[i];
+        lower = (precisions - found * inverse) / relevant;
+        precisions += list.gains[i] * inverse;
+      }
+      list.uppers[i] = static_cast<float>(upper);
+      list.lowers[i] = static_cast<float>(lower);
+    }
+  }
+
+  char measure_;  // 'p'airwise, 'n'dcg or 'm'ap.
+  size_t pairs_;
+  size_t top_ = SIZE_MAX;  // Unless pairs are drawn at random, the ranks that pair with all below.
+  double weight_scale_ = 1;
+  std::unique_ptr<Queries> queries_;
+  std::unique_ptr<Discounts> discounts_;
+  std::vector<RankedList> lists_;
+  std::vector<Gradient> gradients_;
+};
+
+}  // namespace
+
+std::unique_ptr<Objective> make_lambda_rank(const Params& params) {
+  return std::make_unique<LambdaRank>(params);
+}
+
+HORNBEAM_END_KERNELS
