@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam._arrays import DenseFeatures, as_native_numbers
-from hornbeam._compression import reading
+from hornbeam._compression import import_pyarrow, reading
 from hornbeam._inputs import Features, Input, check_marker
 from hornbeam._kinds import EMPTY, KINDS
 from hornbeam._sparse import SparseFeatures, from_parts
@@ -28,7 +28,9 @@ def to_binary(features: Features, info: dict[str, Any]) -> bytearray:
             return {"array": key}
         if isinstance(item, frozenset):
             return sorted(item)
-        return {f.name: getattr(item, f.name) for f in dataclasses.fields(item) if f.name != "text"}
+        if hasattr(item, "outline"):
+            return item.outline()
+        return {f.name: getattr(item, f.name) for f in dataclasses.fields(item)}
 
     text = json.dumps({"features": features, "info": info}, default=outline)
     archive = io.BytesIO()
@@ -66,7 +68,7 @@ def _features(saved: dict[str, Any], missing: float | None) -> Features:
         return DenseFeatures(
             *as_native_numbers(np.ma.array(saved["values"], mask=saved["mask"])), missing
         )
-    columns = [Column(**c | {"null_words": frozenset(c["null_words"])}) for c in saved["columns"]]
+    columns = list(map(_column, saved["columns"]))
     for column in columns:
         dtypes = {NUMBER: "iuf", CATEGORY: "i"}.get(column.kind, "mM")
         shapes = {
@@ -80,3 +82,15 @@ def _features(saved: dict[str, Any], missing: float | None) -> Features:
         ):
             raise ValueError("it is damaged: a column has the wrong type or length.")
     return Table(tuple(columns), saved["names"] and tuple(saved["names"]), missing)
+
+
+def _column(saved: dict[str, Any]) -> Column:
+    text = None
+    if saved["text"]:
+        import_pyarrow()
+        from hornbeam._cells import Cells
+
+        text = Cells.from_outline(saved["text"])
+    return dataclasses.replace(
+        Column(**saved), null_words=frozenset(saved["null_words"]), text=text
+    )

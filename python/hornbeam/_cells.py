@@ -1,8 +1,7 @@
 """Gives a text file's column its type, and says which cell does not fit."""
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,71 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hornbeam._table import CATEGORY, DATETIME, DURATION, NUMBER, TIME, ZONED, Column
+from hornbeam._spelling import LOOKS, Spelling, matching
+from hornbeam._table import CATEGORY, DATETIME, NUMBER, ZONED, Column
 
 NULL_WORDS = frozenset(
     ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
 )
 NULL_NUMBERS = NULL_WORDS | {"None", "none", "na", "Na", "NAN", "Null", "?"}
 
-_CLOCK = r"(?P<h>\d{1,2}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:\.(?P<ns>\d{1,9}))?)?"
-_SPANS = {TIME: rf"^(?P<d>){_CLOCK}$", DURATION: rf"^(?P<d>-?\d{{1,5}}) days?(?:,? \+?{_CLOCK})?$"}
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
-_DATES = [
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
-    r"\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})",
-    rf"\d\d?\pL*\.?[- ]{_MONTH}[-, ]+\d{{2,4}}",
-    rf"(\pL+, )?{_MONTH} \d\d?\pL*,? \d{{4}}",
-]
-_DIGITS = r"\d{1,3}([,.'\pZ]\d{2,3})+([.,]\d+)?|\d*[.,]?\d+\.?"
-# How people write each kind, including ways that would need an option or a guess to read.
-_LOOKS = {
-    DATETIME: rf"^({'|'.join(_DATES)})([ T,].*)?$",
-    NUMBER: rf"^[-+\x{{2212}}(\p{{Sc}} ]*({_DIGITS})([eE][-+]?\d+)?[-%)\p{{Sc}}\pZ]*$",
-    **_SPANS,
-}
 _ADVICE = {
     NUMBER: "Correct it: numbers have no units or thousands separators, and decimal=',' reads 1,5.",
     DATETIME: "Correct it: dates are read as 2024-01-31, or by date_format='%d/%m/%Y' or the like.",
 }
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a file writes its numbers and dates."""
-
-    decimal: str
-    date_format: str | None
-
-    def parse(self, kind: str, cells: Any) -> tuple[str, NDArray[Any]]:
-        """Return cells without nulls as a kind, or as its zoned sibling. Raises ArrowInvalid."""
-        if kind == NUMBER:
-            return kind, _first_that_works(self._numbers(cells)).to_numpy(False)
-        if kind in _SPANS:
-            return kind, _spans(cells, _SPANS[kind])
-        attempts: list[Callable[[], Any]] = [
-            lambda unit=unit, zone=zone: cells.cast(pa.timestamp(unit, zone))  # type: ignore[misc]
-            for zone in (None, "UTC")
-            for unit in ("us", "ns")
-        ]
-        if self.date_format:
-            attempts.insert(0, lambda: pc.strptime(cells, self.date_format, "us"))
-        times = _first_that_works(attempts)
-        return ZONED if times.type.tz else DATETIME, times.to_numpy(False)
-
-    def with_points(self, cells: Any) -> Any:
-        """Return numbers with a decimal point. A point that was there already becomes invalid."""
-        if self.decimal == ".":
-            return cells
-        return pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
-
-    def _numbers(self, cells: Any) -> list[Callable[[], Any]]:
-        return [
-            lambda: cells.cast(pa.int64()),
-            lambda: cells.cast(pa.uint64()),
-            lambda: self.with_points(cells).cast(pa.float64()),
-            lambda: cells.cast(pa.bool_()).cast(pa.uint8()),
-        ]
 
 
 @dataclass(frozen=True)
@@ -87,6 +33,17 @@ class Cells:
     distinct: Any = None
     codes: NDArray[Any] | None = None
 
+    @classmethod
+    def from_outline(cls, saved: dict[str, Any]) -> "Cells":
+        """Return the cells that `outline` described."""
+        spelling = Spelling.checked(*saved["spelling"])
+        return cls(saved["name"], (), spelling, pa.array(saved["cells"], "string"), saved["codes"])
+
+    def outline(self) -> dict[str, Any]:
+        """Return the cells as lists and arrays."""
+        cells, spelling = self.distinct.to_pylist(), astuple(self.spelling)
+        return {"name": self.name, "spelling": spelling, "cells": cells, "codes": self.codes}
+
     def take(self, rows: NDArray[np.intp]) -> "Cells":
         """Return some of the rows."""
         return replace(self, codes=self._codes[rows])
@@ -96,7 +53,16 @@ class Cells:
         if kind == CATEGORY:
             levels = self.distinct.to_pylist()
             return Column(CATEGORY, self._codes, None, levels, NULL_WORDS, text=self)
+        return self._read(kind, self._uses() > 0)
+
+    def read_numeric_codes(self) -> Column:
+        """Return the column as numbers, in which a code that is none, such as 4+, is missing."""
         present = self._uses() > 0
+        if matching(self.distinct, r"\d")[present].any():
+            present &= matching(self.distinct, LOOKS[NUMBER])
+        return self._read(NUMBER, present)
+
+    def _read(self, kind: str, present: NDArray[np.bool_]) -> Column:
         cells = self.distinct.filter(present)
         try:
             kind, parsed = self.spelling.parse(kind, cells)
@@ -112,22 +78,23 @@ class Cells:
     def guess(self) -> Column:
         """Return the column as the kind that most of its cells look like."""
         uses = self._uses()
+        if self.spelling.date_format and _are_most(uses, self.spelling.fit_format(self.distinct)):
+            return self._read_or_doubt(DATETIME)
         with contextlib.suppress(ValueError):
             numbers = self.read_as(NUMBER)
             return self.read_as(CATEGORY) if self._are_codes(uses) else numbers
-        text = self.read_as(CATEGORY)
-        for kind, pattern in _LOOKS.items():
-            if 2 * uses[self._matching(pattern)].sum() >= uses.sum():
-                try:
-                    return self.read_as(kind)
-                except ValueError as error:
-                    advice = (
-                        f" If the column is categories, pass feature_types={{{self.name!r}: 'c'}}."
-                    )
-                    return (
-                        text if self._are_codes(uses) else replace(text, doubt=f"{error}{advice}")
-                    )
-        return text
+        for kind, pattern in LOOKS.items():
+            fits = matching(self.distinct, pattern)
+            if _are_most(uses, fits) and not (self._are_codes(uses) and _is_habit(uses, ~fits)):
+                return self._read_or_doubt(kind)
+        return self.read_as(CATEGORY)
+
+    def _read_or_doubt(self, kind: str) -> Column:
+        try:
+            return self.read_as(kind)
+        except ValueError as error:
+            advice = f"If the column is categories, pass feature_types={{{self.name!r}: 'c'}}."
+            return replace(self.read_as(CATEGORY), doubt=f"{error} {advice}")
 
     def misfit(self, kind: str, cells: Any) -> ValueError:
         """Return the error for the first of some cells that does not fit with those before it."""
@@ -157,16 +124,13 @@ class Cells:
         uses = np.bincount(self._codes, minlength=len(self.distinct))
         return np.where(is_null(self.distinct).to_numpy(False), 0, uses)
 
-    def _matching(self, pattern: str) -> NDArray[np.bool_]:
-        return np.asarray(pc.match_substring_regex(self.distinct, pattern).to_numpy(False))
-
     def _are_codes(self, uses: NDArray[np.intp]) -> bool:
         """Return whether leading zeros, as in 007, are the column's habit and not a slip."""
         if not pc.any(pc.starts_with(self.distinct, "0")).as_py():
             return False
-        padded = uses[self._matching(r"^0\d+$")].sum()
+        padded = matching(self.distinct, r"^0\d+$")
         widths = pc.binary_length(self.distinct).to_numpy()[uses > 0]
-        return bool(padded and (widths.min() == widths.max() or padded > max(uses.sum() / 20, 1)))
+        return _is_habit(uses, padded) or bool(uses[padded].sum() > 1 and np.ptp(widths) == 0)
 
     def _check_kept_apart(self, cells: Any, parsed: NDArray[Any]) -> None:
         large = np.abs(parsed) >= 2**53
@@ -211,7 +175,7 @@ class ColumnReader:
     def finish(self) -> Column:
         """Return the whole column."""
         if self._streams:
-            return Column(NUMBER, np.concatenate(self._parts))
+            return Column(NUMBER, np.concatenate(self._parts), was_text=True)
         whole = pa.chunked_array(
             self._parts, pa.dictionary(pa.int32(), pa.string())
         ).combine_chunks()
@@ -220,34 +184,23 @@ class ColumnReader:
         ).guess()
 
 
+def _are_most(uses: NDArray[np.intp], chosen: NDArray[np.bool_]) -> bool:
+    """Return whether some cells fill half the rows, or are most of the different ones.
+
+    The second finds numbers among a placeholder, such as a dash, that fills most rows.
+    """
+    in_rows = 2 * uses[chosen].sum() >= max(int(uses.sum()), 1)
+    return bool(in_rows or 2 * np.count_nonzero(uses[chosen]) > np.count_nonzero(uses))
+
+
+def _is_habit(uses: NDArray[np.intp], chosen: NDArray[np.bool_]) -> bool:
+    """Return whether some cells are too common to be slips."""
+    return bool(uses[chosen].sum() > max(uses.sum() / 20, 1))
+
+
 def is_null(cells: Any) -> Any:
     """Return which cells mean a missing number or date."""
     return pc.is_in(cells, _NULL_NUMBERS)
 
 
 _NULL_NUMBERS = pa.array(sorted(NULL_NUMBERS))
-
-
-def _first_that_works(attempts: list[Callable[[], Any]]) -> Any:
-    for attempt in attempts[:-1]:
-        with contextlib.suppress(pa.ArrowInvalid):
-            return attempt()
-    return attempts[-1]()
-
-
-def _spans(cells: Any, pattern: str) -> NDArray[Any]:
-    """Return times of day, or durations as pandas writes them."""
-    parts = pc.extract_regex(cells, pattern)
-    if parts.null_count:
-        raise pa.ArrowInvalid("A cell is not a time.")
-
-    def number(field: str) -> NDArray[np.int64]:
-        pad = (
-            pc.utf8_rpad(parts.field(field), 9, "0")
-            if field == "ns"
-            else pc.utf8_lpad(parts.field(field), 1, "0")
-        )
-        return np.asarray(pad.cast(pa.int64()).to_numpy())
-
-    seconds = ((number("d") * 24 + number("h")) * 60 + number("m")) * 60 + number("s")
-    return (seconds * 10**9 + number("ns")).view("m8[ns]")

@@ -7,6 +7,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from hornbeam._cells import NULL_NUMBERS, Cells, ColumnReader, Spelling
+from hornbeam._cells import NULL_NUMBERS, Cells, ColumnReader
 from hornbeam._compression import format_suffix, open_binary, reading
-from hornbeam._params import check_choice, check_count
+from hornbeam._inputs import Input, take_columns
+from hornbeam._params import check_count
+from hornbeam._spelling import Spelling, look_like_values
 from hornbeam._table import Table, check_distinct
 
 _TITLE = " If a title stands above the header, pass skip_rows=; for another separator, sep=."
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+# pandas and R leave the name of their row numbers blank. This is what pandas then calls them.
+_UNNAMED = "Unnamed: 0"
+# Quotes that follow padding, which readers take for part of the cell.
+_LATE_QUOTES = r'^ +"(.*)" *$'
 
 
 def read_csv(
@@ -29,8 +35,9 @@ def read_csv(
     named: Mapping[str, str | int],
     options: Mapping[str, Any],
     declared: Any,
-) -> Table:
-    """Return the files' rows, end to end. With a label, a doubtful column raises at once."""
+) -> Input:
+    """Return the files' rows, end to end, with the ``named`` columns taken out."""
+    spelling = Spelling.checked(options.get("decimal", "."), options.get("date_format"))
     by_name = any(isinstance(column, str) for column in named.values())
     files = []
     for path in paths:
@@ -38,11 +45,8 @@ def read_csv(
             files.append(CsvFile(path, options, by_name))
             for name in sorted(set(files[0].names) ^ set(files[-1].names)):
                 raise ValueError(f"only one of it and {str(paths[0])!r} has the column {name!r}.")
-    spelling = Spelling(
-        check_choice("decimal", options.get("decimal", "."), (".", ",")), options.get("date_format")
-    )
     readers = {
-        name: ColumnReader(Cells(name, tuple(files), spelling), streams=not declared)
+        name: ColumnReader(Cells(name, tuple(files), spelling), streams=declared is None)
         for name in files[0].names
     }
     for file in files:
@@ -52,7 +56,27 @@ def read_csv(
     columns = {name: readers.pop(name).finish() for name in files[0].names}
     if not len(next(iter(columns.values())).values):
         raise ValueError(f"{str(paths[0])!r} is empty: it has no rows of data.")
-    return Table(tuple(columns.values()), tuple(columns) if files[0].has_header else None, missing)
+    table = Table(tuple(columns.values()), tuple(columns) if files[0].has_header else None, missing)
+    places = {role: files[0].place_of(column) for role, column in named.items()}
+    given = take_columns(Input(table), places)
+    assert isinstance(given.features, Table)
+    return Input(_without_row_numbers(given.features, len(files)), given.info)
+
+
+def _without_row_numbers(table: Table, files: int) -> Table:
+    """Drop an unnamed first column that numbers the rows. Any other is not to be learnt unasked."""
+    if not table.names or table.names[0] != _UNNAMED:
+        return table
+    first, *rest = table.columns
+    if first.values.dtype.kind in "iu" and not first.levels:
+        distinct = pc.count_distinct(first.values).as_py()
+        if distinct * files >= len(first.values):
+            return Table(tuple(rest), check_distinct(table.names[1:]), table.missing)
+    doubt = (
+        "The file's first column has no name, and does not number the rows. Remove it, or to use "
+        f"it, name it or pass feature_types={{{_UNNAMED!r}: 'c'}}, or 'q' if it is not categories."
+    )
+    return replace(table, columns=(replace(first, doubt=doubt), *rest))
 
 
 class CsvFile:
@@ -67,13 +91,9 @@ class CsvFile:
     def __init__(self, path: Path, options: Mapping[str, Any], by_name: bool) -> None:
         self.path = path
         self._skip = check_count("skip_rows", options.get("skip_rows", 0))
-        try:
-            self._encoding = codecs.lookup(options.get("encoding", "utf-8")).name.removesuffix(
-                "-sig"
-            )
-        except (LookupError, TypeError):
-            raise ValueError(f"encoding={options['encoding']!r} is not a known encoding.") from None
-        self._sep = options.get("sep") or self._sniff()
+        self._encoding = _check_encoding(options.get("encoding", "utf-8"))
+        self._quoted = options.get("quoted")
+        self._sep = options.get("sep") or self._sniff(options.get("decimal") == ",")
         if not isinstance(self._sep, str) or len(self._sep.encode()) != 1 or self._sep in '"\r\n':
             raise ValueError(f"sep must be one ASCII character, not {self._sep!r}.")
         with contextlib.closing(self._records()) as records:
@@ -86,9 +106,15 @@ class CsvFile:
         )
         self._lines_before_data = line if self.has_header else self._skip
         self._fields = first if self.has_header else list(map(str, range(len(first))))
-        # pandas and R leave the name of their row numbers blank. Trailing separators add more.
+        self._fields[0] = self._fields[0] or _UNNAMED
+        # Trailing separators add columns without a name.
         self.names = [name for name in self._fields if name]
         check_distinct(self.names, _TITLE)
+
+    def place_of(self, column: str | int) -> str | int:
+        """Return the name for a column's number, which counts every field of a line."""
+        is_number = isinstance(column, int) and self.has_header and column < len(self._fields)
+        return self._fields[int(column)] if is_number else column
 
     def batches(self, has_label: bool) -> Iterator[dict[str, Any]]:
         """Yield the columns of each batch of rows, as Arrow strings without padding."""
@@ -98,7 +124,7 @@ class CsvFile:
             for batch in self._arrow_batches(stream, places):
                 if "\n" in batch.columns[-1][-1].as_py():
                     self._check_records()
-                columns = [pc.ascii_trim_whitespace(column) for column in batch.columns]
+                columns = list(map(self._cleaned, batch.columns))
                 filled = _filled_rows(columns) if len(self.names) > 1 else None
                 # Dropping a row to predict for would shift every later prediction.
                 rows = [True] if filled is None else filled.to_pylist()
@@ -110,7 +136,7 @@ class CsvFile:
                     columns = [column.filter(filled) for column in columns]
                 named = list(zip(self._fields, columns, strict=True))
                 for index, (name, cells) in enumerate(named):
-                    if index and not name and pc.any(pc.not_equal(cells, "")).as_py():
+                    if not name and pc.any(pc.not_equal(cells, "")).as_py():
                         raise ValueError(f"column {index + 1} has no name in the header.{_TITLE}")
                 yield {name: cells for name, cells in named if name}
 
@@ -122,6 +148,27 @@ class CsvFile:
                 if line > self._lines_before_data and cells[index : index + 1] == [cell]:
                     return f"line {line} of {str(self.path)!r}"
         return None
+
+    def _cleaned(self, cells: Any) -> Any:
+        """Return a column's cells without padding or quotes."""
+        # Searching all the bytes at once is many times faster than searching each cell.
+        content = cells.buffers()[2].to_pybytes()
+        if self._quoted is None and self._sep == "\t" and b"\t" in content:
+            self._refuse_merged_rows(cells)
+        if self._quoted is not False and b'"' in content:
+            late = pc.match_substring_regex(cells, _LATE_QUOTES)
+            inside = pc.replace_substring_regex(cells, _LATE_QUOTES, r"\1")
+            cells = pc.if_else(late, pc.replace_substring(inside, '""', '"'), cells)
+        return pc.ascii_trim_whitespace(cells)
+
+    def _refuse_merged_rows(self, cells: Any) -> None:
+        """Many writers of TSV quote nothing, and two stray quotes would join the lines between."""
+        tabbed = cells.filter(pc.match_substring(cells, "\t"))
+        for cell in tabbed.filter(pc.match_substring_regex(tabbed, r"[\r\n]"))[:1].to_pylist():
+            raise ValueError(
+                f"quotes make one cell of several lines: {cell!r:.80}. Pass quoted=True if it is "
+                "one cell, or quoted=False if quotes are plain text."
+            )
 
     def _arrow_batches(self, stream: Any, places: list[str]) -> Iterator[Any]:
         def on_ragged(row: Any) -> str:
@@ -138,7 +185,12 @@ class CsvFile:
                     encoding=self._encoding,
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=self._sep, newlines_in_values=True, invalid_row_handler=on_ragged
+                    delimiter=self._sep,
+                    quote_char=self._quoted is not False and '"',
+                    newlines_in_values=True,
+                    # With one column, an empty line is how a missing value is written.
+                    ignore_empty_lines=len(places) > 1,
+                    invalid_row_handler=on_ragged,
                 ),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
             )
@@ -153,28 +205,37 @@ class CsvFile:
         with io.TextIOWrapper(open_binary(self.path), encoding, newline="") as text:
             yield itertools.islice(text, self._skip, None)
 
-    def _sniff(self) -> str:
+    def _sniff(self, decimal_commas: bool) -> str:
+        if format_suffix(self.path) in (".tsv", ".tab"):
+            return "\t"
         with self._lines() as lines:
             sample = "".join(itertools.islice(filter(str.strip, lines), 20))
         # Without quoted text, the sniffer goes by which separator is as frequent in every line.
-        bare = re.sub(r"\"[^\"]*\"|'", "x", sample).splitlines()
-        for part in (bare, bare[:1], bare[-2:]):
+        bare = re.sub(r"\"[^\"]*\"|'", "x", sample)
+        rows = (re.sub(r"\d,\d", "0", bare) if decimal_commas else bare).splitlines()
+        sniffer = csv.Sniffer()
+        sniffer.preferred = ["\t", ";", ",", "|"]
+        for part in (rows, rows[:1], rows[-2:]):
             with contextlib.suppress(csv.Error):
-                return csv.Sniffer().sniff("\n".join(part), ",;\t|").delimiter
-        return "," if format_suffix(self.path) == ".csv" else "\t"
+                return sniffer.sniff("\n".join(part), "".join(sniffer.preferred)).delimiter
+        return "," if format_suffix(self.path) == ".csv" and not decimal_commas else "\t"
 
     def _records(self, keep_blank: bool = False) -> Any:
         """Yield the last line of each record, and its cells. It is slow, and serves messages."""
         with self._lines() as lines:
-            reader, line = csv.reader(lines, delimiter=self._sep, strict=True), self._skip
+            quotes = None if self._quoted is False else '"'
+            reader = csv.reader(lines, delimiter=self._sep, quotechar=quotes, strict=True)
+            line = self._skip
             try:
                 for record in reader:
-                    cells, line = [cell.strip() for cell in record], self._skip + reader.line_num
+                    cells = [_unquoted(cell) if quotes else cell.strip() for cell in record]
+                    line = self._skip + reader.line_num
                     if any(cells) or (keep_blank and len(cells) > 1):
                         yield line, cells
             except csv.Error as error:
                 raise ValueError(
-                    f"the quotes in the row from line {line + 1} do not match ({error})."
+                    f"the quotes in the row from line {line + 1} do not match ({error}). If "
+                    "quotes are plain text, pass quoted=False."
                 ) from None
 
     def _check_records(self) -> int:
@@ -197,15 +258,30 @@ class CsvFile:
         )
 
 
+def _check_encoding(encoding: Any) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise ValueError(f"encoding={encoding!r} is not a known text encoding.") from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def _unquoted(cell: str) -> str:
+    late = re.match(_LATE_QUOTES, cell)
+    return (late[1].replace('""', '"') if late else cell).strip()
+
+
 def _is_header(cells: list[str]) -> bool:
-    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    filled = [cell for cell in cells if cell not in NULL_NUMBERS]
+    are_values = look_like_values(pa.array(filled, pa.string()))
     # pandas numbers the columns that have no names.
-    if not numbers or (numbers[1:] and numbers == list(map(str, range(len(numbers))))):
-        return True
-    if all(cell in NULL_NUMBERS for cell in cells if cell not in numbers):
+    may_be_names = len(filled) > 1 and filled == list(map(str, range(len(filled))))
+    if are_values.all() and not may_be_names:
         return False
+    if not are_values.any():
+        return True
     raise ValueError(
-        "its first line has both numbers and text. Pass header=True if it names the columns, or "
+        "its first line could be names or values. Pass header=True if it names the columns, or "
         f"header=False if it is a row.{_TITLE}"
     )
 

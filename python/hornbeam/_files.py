@@ -24,6 +24,7 @@ class CsvOptions(TypedDict, total=False):
     encoding: str | None
     header: bool | None
     date_format: str | None
+    quoted: bool | None
 
 
 _BY_SUFFIX = {
@@ -31,7 +32,7 @@ _BY_SUFFIX = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".libsvm", ".svm", ".svmlight"], "libsvm"),
 }
-_URI_KEYS = ("format", "label_column", "weight_column", "delimiter")
+_URI_KEYS = ("format", "label_column", "weight_column", "delimiter", "labels")
 _LIBSVM_LINE = re.compile(rb"^[ \t]*[^\s,;]+([ \t]+\w+:[^\s:,;]+)+[ \t]*(#.*)?$", re.MULTILINE)
 
 
@@ -47,11 +48,12 @@ def read_files(
     ``named`` gives the columns that hold the label and so on, and ``declared`` the feature types.
     """
     paths, query = _find(data)
-    named = {**named} | {
-        key.removesuffix("_column"): check_count(key, query[key])
-        for key in _URI_KEYS[1:3]
-        if key in query
-    }
+    named = dict(named)
+    for role in ("label", "weight"):
+        if (key := f"{role}_column") in query:
+            if role in named:
+                raise ValueError(f"{role}= and the path's {key} both name a column. Give one.")
+            named[role] = check_count(key, query[key])
     options = {**options} | ({"sep": query["delimiter"]} if "delimiter" in query else {})
     formats = {
         query.get("format") or _format_of(path, bool(named or options)): path for path in paths
@@ -61,18 +63,21 @@ def read_files(
             f"The files must have one format: {' and '.join(map(str, formats.values()))} differ."
         )
     kind = check_choice("format", next(iter(formats)), ("csv", "parquet", "libsvm", "binary"))
+    if "labels" in query and kind != "libsvm":
+        raise ValueError("A path's labels= applies only to LIBSVM files.")
     if kind == "csv":
         import_pyarrow()
         from hornbeam._csv import read_csv
 
-        return take_columns(Input(read_csv(paths, missing, named, options, declared)), named)
+        return read_csv(paths, missing, named, options, declared)
     refuse_options(options)
     if kind == "parquet":
         return take_columns(_read_parquet(paths, missing), named)
-    if kind == "binary" and len(paths) > 1:
+    if kind == "libsvm":
+        return take_columns(read_libsvm(paths, missing, query.get("labels")), named)
+    if len(paths) > 1:
         raise ValueError("A DMatrix reads one file from save_binary, not several.")
-    given = read_libsvm(paths, missing) if kind == "libsvm" else read_binary(paths[0], missing)
-    return take_columns(given, named)
+    return take_columns(read_binary(paths[0], missing), named)
 
 
 def refuse_options(options: Mapping[str, Any]) -> None:
@@ -135,4 +140,13 @@ def _read_parquet(paths: list[Path], missing: float | None) -> Input:
         )
     except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError) as error:
         raise ValueError(f"The files' columns differ in type: {error}") from None
-    return Input(from_frame(whole, missing))
+    return Input(from_frame(_with_pandas_categories(whole), missing))
+
+
+def _with_pandas_categories(table: Any) -> Any:
+    """Parquet stores categories that are not text as plain values, and pandas notes which."""
+    for entry in (table.schema.pandas_metadata or {}).get("columns", []):
+        index = table.schema.get_field_index(str(entry.get("field_name")))
+        if entry.get("pandas_type") == "categorical" and index >= 0:
+            table = table.set_column(index, entry["field_name"], table[index].dictionary_encode())
+    return table

@@ -18,6 +18,7 @@ from hornbeam._table import (
     Column,
     Table,
     check_distinct,
+    codes_in_use,
 )
 
 _Series = nw.Series[Any]
@@ -56,6 +57,7 @@ def from_frame(data: Any, missing: float | None, wanted: Collection[str] | None 
 
 
 def _column(name: str, series: _Series) -> Column:
+    series = _in_common_type(name, series)
     dtype = series.dtype
     if dtype.is_nested():
         raise nested(name)
@@ -74,13 +76,51 @@ def _column(name: str, series: _Series) -> Column:
         return Column(DURATION, _ticks(series, "m"))
     if dtype == nw.Time:
         if not series.implementation.is_polars():
-            series = _from_arrow(series.to_arrow().cast("time64[ns]"))
+            series = _from_native(series.to_native().cast("time64[ns]"))
         return Column(TIME, _from_counts(series.cast(nw.Int64), "m8[ns]"))
     if str(series.to_native().dtype if series.implementation.is_pandas() else "").startswith(
         "period"
     ):
-        return _column(name, nw.from_native(series.to_native().dt.to_timestamp(), series_only=True))
-    return column_of_objects(name, *_factorise(name, series), dtype in (nw.Categorical, nw.Enum))
+        return _column(name, _from_native(series.to_native().dt.to_timestamp()))
+    try:
+        codes, objects = _factorise(name, series)
+    except NotImplementedError as error:
+        raise ValueError(f"Column {name} has a type that is not supported: {error}") from None
+    return column_of_objects(name, codes, objects, dtype in (nw.Categorical, nw.Enum))
+
+
+def _in_common_type(name: str, series: _Series) -> _Series:
+    """Return a series in a type that narwhals knows, if its own is only another layout of one."""
+    native = series.to_native()
+    if series.implementation.is_pandas():
+        if isinstance(native.dtype, np.dtype) and not native.dtype.isnative:
+            return _from_native(native.astype(native.dtype.newbyteorder("=")))
+        if not hasattr(native.dtype, "pyarrow_dtype"):
+            return series
+        native = native.array.__arrow_array__()
+    elif not series.implementation.is_pyarrow():
+        return series
+    return _from_native(_in_common_arrow_type(name, native))
+
+
+def _in_common_arrow_type(name: str, column: Any) -> Any:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind = column.type
+    if pa.types.is_run_end_encoded(kind):
+        return _in_common_arrow_type(name, pc.run_end_decode(column))
+    if getattr(kind, "extension_name", "").startswith("pandas."):
+        return column.to_pandas()
+    if getattr(kind, "extension_name", "") == "arrow.uuid":
+        return pa.chunked_array([[x and str(x) for x in column.to_pylist()]], pa.string())
+    if isinstance(kind, pa.BaseExtensionType):
+        return _in_common_arrow_type(name, column.cast(kind.storage_type))
+    if pa.types.is_nested(kind):
+        raise nested(name)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    return column
 
 
 def _numbers(series: _Series) -> Column:
@@ -106,22 +146,15 @@ def _long_numbers(name: str, series: _Series) -> Column:
 
 
 def _ticks(series: _Series, letter: str) -> NDArray[Any]:
-    values = series.to_numpy() if _has_numpy_times(series) else series.to_arrow().to_numpy(False)
-    return np.asarray(values, letter + "8")
-
-
-def _has_numpy_times(series: _Series) -> bool:
-    return not series.implementation.is_pandas() or isinstance(series.to_native().dtype, np.dtype)
+    return np.asarray(series.to_numpy(), letter + "8")
 
 
 def _from_counts(series: _Series, dtype: str) -> NDArray[Any]:
     return np.asarray(series.fill_null(np.iinfo(np.int64).min).to_numpy().view(dtype))
 
 
-def _from_arrow(array: Any) -> _Series:
-    import pyarrow
-
-    series: _Series = nw.from_native(pyarrow.chunked_array([array]), series_only=True)
+def _from_native(native: Any) -> _Series:
+    series: _Series = nw.from_native(native, series_only=True)
     return series
 
 
@@ -142,14 +175,41 @@ def _factorise(name: str, series: _Series) -> tuple[NDArray[Any], list[Any]]:
             codes = native.replace_strict(levels, range(len(levels)), return_dtype=polars.Int32)
         return codes.cast(polars.Int32).fill_null(-1).to_numpy(), levels.to_list()
     if series.implementation.is_pyarrow():
-        encoded = native.dictionary_encode().combine_chunks()
-        return encoded.indices.cast("int32").fill_null(
-            -1
-        ).to_numpy(), encoded.dictionary.to_pylist()
+        return _factorise_arrow(native)
     if hasattr(native, "cat"):
-        return native.array.codes, native.array.categories.tolist()
+        return _listed(native.array.codes, native.array.categories)
     try:
         codes, distinct = native.array.factorize()
     except (TypeError, NotImplementedError):
         raise nested(name) from None
     return codes, distinct.tolist()
+
+
+def _factorise_arrow(column: Any) -> tuple[NDArray[Any], list[Any]]:
+    if len(column) == 0:
+        return np.empty(0, np.intp), []
+    encoded = column.dictionary_encode()
+    # Arrow cannot merge dictionaries that hold nulls.
+    if any(chunk.dictionary.null_count for chunk in encoded.chunks) and encoded.num_chunks > 1:
+        encoded = encoded.cast(encoded.type.value_type).dictionary_encode()
+    whole = (
+        encoded.chunk(0)
+        if encoded.num_chunks == 1
+        else encoded.cast(_wide(encoded)).combine_chunks()
+    )
+    return _listed(whole.indices.cast("int32").fill_null(-1).to_numpy(), whole.dictionary)
+
+
+def _wide(encoded: Any) -> Any:
+    """Return a dictionary type with room for the levels of all the chunks."""
+    import pyarrow
+
+    return pyarrow.dictionary(pyarrow.int32(), encoded.type.value_type)
+
+
+def _listed(codes: NDArray[Any], levels: Any) -> tuple[NDArray[Any], list[Any]]:
+    """Return codes and a list of their levels, in time that follows the number of rows."""
+    if len(levels) > len(codes):
+        codes, used = codes_in_use(codes)
+        levels = levels.take(used)
+    return codes, levels.tolist()

@@ -1,16 +1,31 @@
 """What one feature held in training, and how a later column becomes the core's numbers for it."""
 
+import contextlib
 import functools
 import math
+import string
 import unicodedata
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam import _native
 from hornbeam._numbers import markers_in, microseconds
-from hornbeam._table import CATEGORY, DATETIME, DURATION, NUMBER, TIME, ZONED, Column, Level
+from hornbeam._table import (
+    CATEGORY,
+    DATETIME,
+    DURATION,
+    NUMBER,
+    TIME,
+    ZONED,
+    Column,
+    Level,
+    as_level,
+    codes_in_use,
+)
 
 # A table's column that had no values in training, so that it may later hold anything.
 EMPTY = "empty"
@@ -42,8 +57,9 @@ class Kind:
             raise ValueError(column.doubt)
         if column.kind != CATEGORY:
             return cls(EMPTY if column.is_empty() else column.kind)
-        found = sorted(set(column.used_levels(weights)) - _marked(missing))
-        levels = list({_key(level): level for level in found}.values())
+        found = sorted(set(column.used_levels(weights)))
+        spellings, marked = {_plain(level): level for level in found}, _marked(missing)
+        levels = [spellings[key] for key in sorted(spellings.keys() - marked)]
         if len(levels) > _native.MAX_LEVELS:
             raise ValueError(
                 f"Column {name} has {len(levels):,} categories; the limit is "
@@ -57,16 +73,25 @@ class Kind:
         return len(self.levels) + self.is_open
 
     @functools.cached_property
-    def _codes(self) -> dict[Level | None, float]:
-        return {_key(level): code for code, level in enumerate(self.levels)} | {None: math.nan}
+    def _codes(self) -> dict[Level | None, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @functools.cached_property
+    def _codes_when_respelt(self) -> dict[Level | None, int]:
+        return _unambiguous([_respelt(level) for level in self.levels])
+
+    @functools.cached_property
+    def _codes_by_value(self) -> dict[Level | None, int]:
+        """If the categories are text that gives different numbers, as 01 and 02 do, their codes."""
+        codes = _unambiguous([_value_of(level) for level in self.levels])
+        return codes if len(codes) == len(self.levels) else {}
 
     def encode(self, name: str, column: Column, missing: float, offset: float) -> Column:
         """Return a column as numbers. Unless they were plain numbers, NaN alone is missing."""
         if self.name == NUMBER == column.kind:
             return column
-        if column.text and self.name != EMPTY and not self._matches(column):
-            wanted = NUMBER if self.name == CATEGORY and not self._is_text else self.name
-            column = column.text.read_as(wanted)
+        if self.name != EMPTY and not self._matches(column):
+            column = self._read_again(name, column)
         if self.name == EMPTY or (not self._matches(column) and column.is_empty()):
             return Column(NUMBER, np.broadcast_to(np.float32(math.nan), len(column.values)))
         if not self._matches(column):
@@ -81,12 +106,44 @@ class Kind:
         if self.name != CATEGORY:
             return Column(NUMBER, microseconds(column.values, offset))
         column = column if column.kind == CATEGORY else column.as_categories()
-        unseen = len(self.levels) if self.is_open else math.nan
-        marked = _marked(missing)
-        codes = [
-            math.nan if x in marked else self._codes.get(_key(x), unseen) for x in column.levels
-        ]
-        return Column(NUMBER, np.array([*codes, math.nan], np.float32)[column.values])
+        places, levels = column.values, column.levels
+        if len(levels) > len(places):
+            places, used = codes_in_use(places)
+            levels = [levels[place] for place in used.tolist()]
+        marked, in_file = _marked(missing), column.text is not None
+        codes = [self._code(level, marked, in_file) for level in levels]
+        return Column(NUMBER, np.array([*codes, math.nan], np.float32)[places])
+
+    def _code(self, level: Level | None, marked: frozenset[Level], in_file: bool) -> float:
+        if level is None or level in marked:
+            return math.nan
+        code = self._codes.get(level)
+        if code is None:
+            code = self._codes_when_respelt.get(_respelt(level))
+        if code is None and in_file and self._is_text:
+            code = self._codes_by_value.get(_value_of(level))
+        if code is None:
+            return len(self.levels) if self.is_open else math.nan
+        return code
+
+    def _read_again(self, name: str, column: Column) -> Column:
+        """Return a text file's column as this kind, whatever it looked like."""
+        if column.text and self.name == CATEGORY and not self._is_text:
+            return column.text.read_numeric_codes()
+        if column.text:
+            return column.text.read_as(self.name)
+        if not (column.was_text and self._is_text):
+            return column
+        if not self._codes_by_value:
+            raise ValueError(
+                f"Column {name} was read as numbers, but in training it was codes. Pass "
+                f"feature_types={{{name}: 'c'}} with the file."
+            )
+        numbers = column.as_categories()
+        codes = map(self._codes_by_value.get, numbers.levels)
+        # A last level shows that these are text, even if every number is unseen.
+        levels = [*(None if code is None else self.levels[code] for code in codes), self.levels[0]]
+        return replace(numbers, levels=levels)
 
     @property
     def _is_text(self) -> bool:
@@ -100,6 +157,7 @@ class Kind:
 
 def declare(name: str, column: Column, feature_type: str) -> Column:
     """Return a column as the type that the user gave it: ``"c"`` for categories."""
+    column = replace(column, doubt=None) if column.doubt else column
     if feature_type != "c":
         if column.holds_text() and column.text:
             return column.text.read_as(NUMBER)
@@ -118,14 +176,36 @@ def declare(name: str, column: Column, feature_type: str) -> Column:
     return column.as_categories()
 
 
-def _key(level: Level | None) -> Level | None:
-    """Return one key for the ways in which Unicode can compose the same letters."""
-    return unicodedata.normalize("NFC", level) if isinstance(level, str) else level
+def _plain(level: Level) -> Level:
+    """Return one spelling for text that differs only in padding, or in how letters are composed."""
+    if not isinstance(level, str):
+        return level
+    return unicodedata.normalize("NFC", level).strip(string.whitespace)
+
+
+def _respelt(level: Level) -> Level:
+    """Return the same, and one value for a fraction before and after rounding to float32."""
+    return float(np.float32(level)) if isinstance(level, float) else _plain(level)
+
+
+def _value_of(level: Level) -> Level | None:
+    """Return the number that a code spells, if it spells one."""
+    for convert in (int, float):
+        with contextlib.suppress(ValueError):
+            return convert(level)
+    return None
+
+
+def _unambiguous(keys: Sequence[Level | None]) -> dict[Level | None, int]:
+    """Return the place of each key that occurs once."""
+    uses = Counter(keys)
+    return {key: place for place, key in enumerate(keys) if key is not None and uses[key] == 1}
 
 
 @functools.lru_cache
-def _marked(missing: float) -> frozenset[float]:
-    """Return the levels that the marker may have become."""
+def _marked(missing: float) -> frozenset[Level]:
+    """Return the levels that the marker may have become, as a number or as text."""
     if math.isnan(missing):
         return frozenset()
-    return frozenset([missing, *markers_in(np.dtype(np.float64), missing).tolist()])
+    numbers = [missing, *markers_in(np.dtype(np.float64), missing).tolist()]
+    return frozenset([*numbers, str(as_level(missing)), str(float(missing))])

@@ -63,10 +63,10 @@ class Schema:
         width = len(names) if names else features.shape[1]
         bare = cls(width, names, missing, types=types, open_width=has_open_width(features))
         kinds, offsets = {}, {}
-        for index, column in _columns_to_learn(features, types):
+        for index, column, own_weights in _columns_to_learn(features, types, weights):
             name = bare.label(index)
             column = declare(name, column, types[index]) if types else column
-            kind = Kind.learn(name, column, missing, weights)
+            kind = Kind.learn(name, column, missing, own_weights)
             if kind.name != NUMBER:
                 kinds[index] = kind
             if kind.name == NUMBER and may_merge(column.values) is not None:
@@ -118,7 +118,7 @@ class Schema:
         """Return the schema for training further on these features."""
         if has_open_width(features) and features.shape[1] > self.width:
             self.check(features.shape[1], None)
-        for index, column in _columns_to_learn(self.align(features, names), None):
+        for index, column, _ in _columns_to_learn(self.align(features, names), None, None):
             name, kind = self.label(index), self.kind(index)
             if kind.name == EMPTY and not column.is_empty():
                 raise ValueError(
@@ -229,19 +229,25 @@ def _one_for_each(what: str, given: Iterable[str], width: int) -> list[str]:
     return listed
 
 
-def _columns_to_learn(features: Features, types: Names) -> Iterator[tuple[int, Column]]:
-    """Yield each column that may be more than plain numbers, with its index."""
+def _columns_to_learn(
+    features: Features, types: Names, weights: Floats | None
+) -> Iterator[tuple[int, Column, Floats | None]]:
+    """Yield each column that may be more than plain numbers, between its index and its weights."""
     if isinstance(features, Table):
-        yield from enumerate(features.columns)
+        yield from ((index, column, weights) for index, column in enumerate(features.columns))
         return
     chosen = {index for index, word in enumerate(types or ()) if word == "c"}
     large = may_merge(features.values)
     if isinstance(features, DenseFeatures):
         chosen.update([] if large is None else np.flatnonzero(large.any(axis=0)).tolist())
-        yield from ((index, features.column(index)) for index in sorted(chosen))
+        yield from ((index, features.column(index), weights) for index in sorted(chosen))
         return
     chosen.update([] if large is None else np.unique(features.features[large]).tolist())
+    counts = np.ones(features.shape[0]) if weights is None else np.sign(weights)
+    total = counts.sum()
     for index, entries in features.entries_of(sorted(chosen)):
-        values = np.zeros(features.shape[0], features.values.dtype)
-        values[features.rows_of(entries)] = features.values[entries]
-        yield index, Column(NUMBER, values)
+        values, own = features.values[entries], counts[features.rows_of(entries)]
+        if len(entries) < len(counts):
+            # One 0 stands for all the absent entries.
+            values, own = np.pad(values, (0, 1)), np.append(own, total - own.sum())
+        yield index, Column(NUMBER, values), own

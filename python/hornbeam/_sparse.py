@@ -74,9 +74,10 @@ class SparseFeatures:
         """Return the same matrix with an entry in every row of some columns."""
         row_keys = np.arange(len(self.starts), dtype=np.int64) * self.width
         stored = np.repeat(row_keys[:-1], np.diff(self.starts)) + self.features
-        keys = np.union1d(stored, row_keys[:-1, None] + columns)
-        values = np.zeros(len(keys), self.values.dtype)
-        values[np.searchsorted(keys, stored)] = self.values
+        zeros = (row_keys[:-1, None] + columns).ravel()
+        zeros = zeros[np.append(stored, -1)[np.searchsorted(stored, zeros)] != zeros]
+        places = np.searchsorted(stored, zeros)
+        keys, values = np.insert(stored, places, zeros), np.insert(self.values, places, 0)
         features = (keys % self.width).astype(np.int32)
         return replace(
             self, starts=np.searchsorted(keys, row_keys), features=features, values=values

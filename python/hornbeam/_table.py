@@ -21,6 +21,12 @@ class Text(Protocol):
     def read_as(self, kind: str) -> "Column":
         """Return the column as this kind; CATEGORY takes each cell as it is written."""
 
+    def read_numeric_codes(self) -> "Column":
+        """Return the column as numbers, with any code that is not one missing."""
+
+    def outline(self) -> dict[str, Any]:
+        """Return the cells as lists and arrays."""
+
     def take(self, rows: NDArray[np.intp]) -> "Text":
         """Return some of the rows."""
 
@@ -40,7 +46,9 @@ class Column:
     null_words : frozenset of str
         Levels that mean missing, unless a model knows them as categories.
     doubt : str, optional
-        Why these are not to be taken as categories unless the user or a model says that they are.
+        Why the column is not to be learnt from unless the user gives its type.
+    was_text : bool
+        Whether these are numbers from a text file, whose cells were not kept.
     """
 
     kind: str
@@ -50,6 +58,7 @@ class Column:
     null_words: frozenset[str] = frozenset()
     doubt: str | None = None
     text: Text | None = None
+    was_text: bool = False
 
     def take(self, rows: NDArray[np.intp]) -> "Column":
         """Return some of the rows."""
@@ -127,6 +136,12 @@ class Table:
     def take(self, rows: NDArray[np.intp]) -> "Table":
         """Return some of the rows."""
         return replace(self, columns=tuple(column.take(rows) for column in self.columns))
+
+
+def codes_in_use(codes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the codes renumbered without gaps, and the old code for each new one. -1 stays."""
+    used, places = np.unique(np.append(codes, -1), return_inverse=True)
+    return places[:-1] - 1, used[1:]
 
 
 def as_level(number: float) -> Level:

@@ -82,10 +82,16 @@ def _table_view(
     return _native.TableView(tuple(views))
 
 
+def _moving_zero(schema: Schema, missing: float) -> list[int]:
+    """Return the columns in which the value 0 does not have the code 0."""
+    zero = Column(NUMBER, np.zeros(1))
+    return [i for i in schema.kinds if _encode(schema, i, zero, missing, True).values[0] != 0]
+
+
 def _sparse_view(schema: Schema, matrix: SparseFeatures, missing: float) -> _native.RawSource:
     absent_is_missing = schema.xgboost_rules or missing == 0
     # In these columns, 0 does not stay 0.
-    special = sorted({*np.flatnonzero(schema.offsets).tolist(), *schema.kinds})
+    special = sorted({*np.flatnonzero(schema.offsets).tolist(), *_moving_zero(schema, missing)})
     if special and not absent_is_missing:
         matrix = matrix.with_zeros_stored(np.array(special))
     stored = matrix.values

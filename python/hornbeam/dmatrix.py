@@ -69,9 +69,10 @@ class DMatrix(RowInfo):
         The most threads to read the data with. By default, all that the process may use.
     silent, enable_categorical : bool
         Change nothing: nothing is printed, and categories always work.
-    sep, decimal, skip_rows, encoding, header, date_format : optional
+    sep, decimal, skip_rows, encoding, header, date_format, quoted : optional
         For CSV files: the separator; ``"."`` or ``","``; the lines above the header; the encoding,
-        if not UTF-8; whether there is a header; and the ``strptime`` format of dates.
+        if not UTF-8; whether there is a header; the ``strptime`` format of dates; and whether
+        quotes enclose cells.
     """
 
     def __init__(
@@ -296,8 +297,9 @@ class DMatrix(RowInfo):
     def _checked_names(self, names: Sequence[str] | None) -> Names:
         """Names may reach past the last column that a file happens to use."""
         width = self._features.shape[1]
-        is_open = has_open_width(self._features) and isinstance(names, Sized)
-        return check_names(names, max(width, len(names or ())) if is_open else width)
+        if has_open_width(self._features) and isinstance(names, Sized):
+            width = max(width, len(names))
+        return check_names(names, width)
 
     def _checked_types(self, types: FeatureTypes, names: Names) -> Names:
         width = len(names) if names else self._features.shape[1]

@@ -67,6 +67,9 @@ class QuantileDMatrix(DMatrix):
             bins = _native.BinnedMatrix.from_reference(source, reference, threads)
         self._hold(schema, bins)
 
+    def _refuse_doubtful_columns(self) -> None:
+        """Leave them to ``ref``, or to the schema that is about to be learnt."""
+
     def _hold(self, schema: Schema, bins: _native.BinnedMatrix) -> None:
         self._schema, self._bins, self._ref = schema, bins, None
         self._feature_weights = self._feature_weights_for(schema)

@@ -180,3 +180,24 @@ def test_damaged_categories_are_refused(field, value):
     document["learner"]["gradient_booster"]["model"]["trees"][0][field] = value
     with pytest.raises(ValueError, match="categor"):
         hb.Booster(model_file=json.dumps(document).encode())
+
+
+@pytest.mark.parametrize(("first", "then"), [("f8", "f4"), ("f4", "f8")])
+def test_fractions_are_the_same_categories_in_float32(first, then):
+    x = np.array([[0.1], [0.2], [0.3]])
+    booster = fit(x.astype(first), [1, 2, 3], FULL, 1, feature_types=["c"])
+    assert booster.inplace_predict(x.astype(then)) == pytest.approx([1, 2, 3])
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_sparse_categories_give_the_dense_predictions(share):
+    X, y, types = coded(5000, [3, 40, 900, 6])
+    X[:, 3] -= 2
+    X[np.random.default_rng(0).random(X.shape) > share] = 0
+    arguments = {"feature_types": types, "weight": np.arange(5000) % 3}
+    booster = fit(sparse.csr_array(X), y, **arguments)
+    assert (booster.inplace_predict(sparse.csr_array(X)) == booster.inplace_predict(X)).all()
+    weighted = X[arguments["weight"] > 0]
+    assert (
+        booster.inplace_predict(weighted) == fit(X, y, **arguments).inplace_predict(weighted)
+    ).all()

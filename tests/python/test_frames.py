@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import hornbeam as hb
@@ -112,6 +113,16 @@ def test_columns_may_hold_the_label_weight_and_query(make):
         ),
         pa.chunked_array([[2**60, 2**60 + 1, None]], pa.decimal128(30, 0)),
         pa.chunked_array([[1, 2, None]], pa.time32("s")),
+        pa.chunked_array([[1, 2, None]], pa.decimal32(5, 2)),
+        pa.chunked_array([[b"a" * 16, b"b" * 16, None]], pa.uuid()),
+        pa.chunked_array([pc.run_end_encode(pa.array([1, 2, None]))]),
+        pa.chunked_array(
+            [
+                pa.DictionaryArray.from_arrays(*part)
+                for part in [([0], ["a"]), ([1, 0], [None, "b"])]
+            ]
+        ),
+        pd.Series(np.array([1, 2, np.nan], ">f8")),
     ],
     ids=lambda column: str(getattr(column, "dtype", None) or column.type),
 )
@@ -173,6 +184,8 @@ def test_a_column_without_values_has_no_type_to_differ_in():
     for later in (pd.DataFrame({"a": [np.nan], "b": ["text"]}), pa.table({"a": [None], "b": [1]})):
         assert predictions(booster, later) == pytest.approx([3])
     assert predictions(booster, pd.DataFrame({"a": [], "b": []})).shape == (0,)
+    no_chunks = pa.chunked_array([], pa.dictionary(pa.int8(), pa.string()))
+    assert predictions(booster, pa.table({"a": no_chunks, "b": no_chunks})).shape == (0,)
 
 
 SAMPLES = {
@@ -201,6 +214,7 @@ def test_a_changed_type_is_refused(was, now):
         (pd.DataFrame({"a": [(1, 2)]}), "'a' has a nested type"),
         (pl.DataFrame({"a": [{"b": 1}]}), "'a' has a nested type"),
         (pa.table({"a": [[1]]}), "'a' has a nested type"),
+        (pa.table({"a": pa.array([[1]], pa.list_view(pa.int8()))}), "'a' has a nested type"),
         (pd.DataFrame({"a": [1, "x"]}), "'a' mixes values"),
         (pd.DataFrame({"a": [1j]}), "'a' must hold real numbers"),
         (pd.DataFrame({"z": ["x"], "a": [np.inf]}), "row 0 of column 'a' is inf"),
@@ -208,7 +222,7 @@ def test_a_changed_type_is_refused(was, now):
         (pd.DataFrame(index=[0]), "no feature columns"),
         (pl.LazyFrame({"a": [1]}), "Collect it"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 @pytest.mark.parametrize("kind", [hb.DMatrix, hb.QuantileDMatrix])
 def test_bad_frames(frame, message, kind):

@@ -132,3 +132,13 @@ def test_any_text_is_read_or_refused_by_line(tmp_path_factory, text):
     except ValueError as error:
         outcome = str(error)
     assert "line" in outcome or outcome.endswith(" rows")
+
+
+def test_a_first_word_that_could_be_an_entry_or_a_weighted_label(write):
+    path = write("0:1.5 2:3\n1:2\n")
+    with pytest.raises(ValueError, match=r"\?labels=no"):
+        hb.DMatrix(path)
+    assert hb.DMatrix(f"{path}?labels=yes").get_weight().tolist() == [1.5, 2]
+    matrix = hb.DMatrix(f"{path}?labels=no", feature_names=np.array(list("abcd")))
+    assert matrix.get_label().size == 0
+    assert matrix.get_data().toarray().tolist() == [[1.5, 0, 3, 0], [0, 2, 0, 0]]

@@ -245,3 +245,121 @@ def test_files_that_do_not_belong_together_or_to_the_options(write, tmp_path):
             hb.DMatrix(data, **options)
     with pytest.raises(FileNotFoundError, match="No file matches"):
         hb.DMatrix(f"{tmp_path}/*.tsv")
+
+
+def values_of(matrix):
+    return matrix.get_data().toarray().tolist()
+
+
+def column(cells, name="k"):
+    return "\n".join([f"{name},y", *(f"{cell},{y}" for y, cell in enumerate(cells)), ""])
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "options", "expected"),
+    [
+        ("1,5;2,5\n3,5;4,5\n", "a.csv", {"decimal": ","}, [[1.5, 2.5], [3.5, 4.5]]),
+        ("1,5\n2,5\n", "a.csv", {"decimal": ","}, [[1.5], [2.5]]),
+        ('a,b\n"1,5",2\n', "a.csv", {"decimal": ","}, [[1.5, 2]]),
+        ("a,b\tc\nu,v\t1\nu,w\t2\n", "a.tsv", {}, [[0, 1], [1, 2]]),
+        ("1970-01-01,true\n1970-01-01,false\n", "a.csv", {}, [[0, 1], [0, 0]]),
+        ("0,1\n5,6\n", "a.csv", {"header": False}, [[0, 1], [5, 6]]),
+        ('a, "b"\n1, "2.5"\n', "a.csv", {"feature_types": {"b": "q"}}, [[1, 2.5]]),
+        ("a,b\n1,2\n", "a.csv", {"feature_types": np.array(["q", "q"])}, [[1, 2]]),
+        ('a\tb\n"u\t1\nv"\t2\n', "a.tsv", {"quoted": False}, [[0, 1], [1, 2]]),
+        ('a\tb\n"u\t1\nv"\t2\n', "a.tsv", {"quoted": True}, [[0, 2]]),
+        (",a\n0.5,1\n1.5,2\n", "a.csv", {"feature_types": "q"}, [[0.5, 1], [1.5, 2]]),
+        ("a\n10\n07\n59\n", "a.csv", {}, [[10], [7], [59]]),
+    ],
+    ids=range(12),
+)
+def test_small_files_give_their_values(write, text, name, options, expected):
+    assert values_of(hb.DMatrix(write(text, name), **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("0,1\n5,6\n", {}, "header=True"),
+        ("2020-01-01,red\n", {}, "header=True"),
+        ('a\tb\n"u\t1\nv"\t2\n', {}, "quoted=False"),
+        (",a\nOslo,1\nBern,2\n", {}, "first column has no name"),
+        (",a\n1,1\n1,2\n0,3\n", {}, "first column has no name"),
+        (column(["-"] * 9 + [1.5, 2.5]), {}, "line 2 .* has '-'"),
+        (column([f"{i:02}" for i in range(60)] + ["12abc"]), {}, "line 62 .* has '12abc'"),
+        (column(["15/01/24"]), {"date_format": "%d/%m/%Y"}, "has '15/01/24'"),
+        (column(["30/02/2024"]), {"date_format": "%d/%m/%Y"}, "has '30/02/2024'"),
+        (column(["01/2024", "13/2024"]), {"date_format": "%m/%Y"}, "has '13/2024'"),
+        (CLEAN, {"date_format": 5}, "date_format must be"),
+        (CLEAN, {"encoding": "hex"}, "encoding='hex'"),
+    ],
+    ids=range(12),
+)
+def test_what_would_need_a_guess_is_not_learnt_from(write, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        hb.DMatrix(write(text), **options).get_data()
+
+
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m/%Y", "%Y", "%d.%m.%Y %H:%M:%S.%f"])
+def test_date_format_holds_for_cells_that_look_like_something_else(write, form):
+    days = pd.to_datetime(["2023-01-01", "2024-11-15"]).strftime(form)
+    expected = pd.DataFrame({"k": pd.to_datetime(days, format=form), "y": [0, 1]})
+    matrix = hb.DMatrix(write(column(days)), date_format=form)
+    assert values_of(matrix) == values_of(hb.DMatrix(expected))
+
+
+def test_padded_text_means_the_same_in_a_frame_and_its_file(write):
+    frame = pd.DataFrame({"k": [" b", "a ", "a", "c"], "y": [1, 2, 2, 3]})
+    matrices = [hb.DMatrix(x, label="y") for x in (frame, write(frame.to_csv(index=False)))]
+    for dtrain in matrices:
+        for matrix in matrices:
+            assert hb.train(FULL, dtrain, 1).predict(matrix) == pytest.approx(frame["y"])
+
+
+def test_a_file_of_one_column_keeps_its_missing_rows(write):
+    frame = pl.DataFrame({"a": [None, 1, None, 3, None]})
+    np.testing.assert_array_equal(values_of(hb.DMatrix(write(frame.write_csv()))), frame.to_numpy())
+
+
+def test_label_column_counts_the_row_numbers_too(write):
+    path = write(",a,b\n0,5,6\n1,7,8\n") + "?label_column=1"
+    matrix = hb.DMatrix(path)
+    assert (matrix.get_label().tolist(), values_of(matrix)) == ([5, 7], [[6], [8]])
+    with pytest.raises(ValueError, match="both name a column"):
+        hb.DMatrix(path, label="b")
+
+
+def test_codes_that_lost_their_zeros_and_the_marker_among_codes(write):
+    dtrain = hb.DMatrix(write(column(["01", "02", "-1"])), label="y", missing=-1)
+    assert dtrain.get_categories() == {"k": ["01", "02"]}
+    later = hb.DMatrix(write(column([2, 1, -1, 3, ""])))
+    assert hb.train(FULL, dtrain, 1).predict(later) == pytest.approx([1, 0, 2, 2, 2])
+
+
+def test_a_reference_settles_a_column_and_an_odd_code_is_unseen(write):
+    dtrain = hb.QuantileDMatrix(write(column([1, 2, ""])), label="y", feature_types="c")
+    later = hb.QuantileDMatrix(write(column([2, 1, "4+"])), label="y", ref=dtrain)
+    assert hb.train(FULL, dtrain, 1).predict(later) == pytest.approx([1, 0, 2])
+
+
+@pytest.mark.parametrize("rows", [10, 3000])
+def test_fractions_declared_as_codes_predict_from_their_file_and_its_binary(write, tmp_path, rows):
+    codes = [f"{i / 4:.2f}" for i in range(rows)]
+    dtrain = hb.DMatrix(path := write(column(codes)), label="y", feature_types="c")
+    booster = hb.train(FULL, dtrain, 2)
+    hb.DMatrix(path).save_binary(tmp_path / "a.buffer")
+    for source in (path, tmp_path / "a.buffer"):
+        assert (booster.predict(hb.DMatrix(source)) == booster.predict(dtrain)).all()
+
+
+def test_parquet_keeps_the_types_of_pandas(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "k": pd.Categorical([30, 10, None]),
+            "month": pd.PeriodIndex(["2024-01", None, "2024-03"], freq="M"),
+        }
+    )
+    frame.to_parquet(tmp_path / "a.parquet")
+    matrix = hb.DMatrix(tmp_path / "a.parquet")
+    assert matrix.get_categories() == {"k": [10, 30], "month": None}
+    np.testing.assert_array_equal(values_of(matrix), values_of(hb.DMatrix(frame)))
