@@ -140,7 +140,7 @@ class Table:
 
 def codes_in_use(codes: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Return the codes renumbered without gaps, and the old code for each new one. -1 stays."""
-    used, places = np.unique(np.append(codes, -1), return_inverse=True)
+    used, places = np.unique(np.pad(codes, (0, 1), constant_values=-1), return_inverse=True)
     return places[:-1] - 1, used[1:]
 
 

@@ -201,3 +201,11 @@ def test_sparse_categories_give_the_dense_predictions(share):
     assert (
         booster.inplace_predict(weighted) == fit(X, y, **arguments).inplace_predict(weighted)
     ).all()
+
+
+def test_a_few_rows_of_many_declared_levels():
+    frame = pd.DataFrame({"k": pd.Categorical([f"u{i}" for i in range(40_000)] + [None])})
+    booster = fit(frame, np.arange(40_001) % 39_999 < 2, FULL, 1)
+    rows, expected = [40_000, 5, 0], booster.inplace_predict(frame)
+    assert (booster.inplace_predict(frame.iloc[rows]) == expected[rows]).all()
+    assert (booster.predict(hb.DMatrix(frame).slice(rows)) == expected[rows]).all()
