@@ -46,7 +46,7 @@ class Data:
         return float(np.average(-np.log(np.maximum(right, 1e-16)), weights=self.weight))
 
 
-def _features_and_signal(rng: np.random.Generator, rows: int, features: int) -> tuple[Array, Array]:
+def features_and_signal(rng: np.random.Generator, rows: int, features: int) -> tuple[Array, Array]:
     """Return normal and log-normal features, and a standardised sum of 40 interactions."""
     X = rng.standard_normal((rows, features), dtype=np.float32)
     X[:, ::3] = np.exp(0.6 * X[:, ::3])
@@ -61,7 +61,7 @@ def higgs_like(
 ) -> tuple[Data, Data]:
     """Return a noisy binary task with so many training rows, and its held-out ones."""
     rng = np.random.default_rng(0)
-    X, signal = _features_and_signal(rng, rows + held_out, features)
+    X, signal = features_and_signal(rng, rows + held_out, features)
     data = Data(X, (rng.logistic(size=len(X)) < 2 * signal).astype(np.float32))
     if missing:
         X[rng.random(X.shape, dtype=np.float32) < missing] = np.nan
@@ -98,7 +98,7 @@ def awkward(kind: str, seed: int) -> tuple[Data, Data]:
     """Return 100,000 training rows whose gradients strain whole-number sums, and as many more."""
     rng = np.random.default_rng(seed)
     rows = 100_000
-    X, signal = _features_and_signal(rng, 2 * rows, 10)
+    X, signal = features_and_signal(rng, 2 * rows, 10)
     # With a bin for each value, the libraries differ only in their arithmetic.
     X = X.round(1)
     noisy = signal + rng.normal(size=2 * rows)
