@@ -7,7 +7,7 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,11 +42,14 @@ class Kind:
         The categories. A category's code is its place here.
     is_open : bool
         XGBoost's rule for codes: any other is a category too. Ours is that it is missing.
+    from_numbers : bool
+        Whether the categories were a column of plain numbers, which XGBoost takes as the codes.
     """
 
     name: str = NUMBER
     levels: tuple[Level, ...] = ()
     is_open: bool = False
+    from_numbers: bool = field(default=False, compare=False)
 
     @classmethod
     def learn(

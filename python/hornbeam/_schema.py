@@ -65,10 +65,11 @@ class Schema:
         kinds, offsets = {}, {}
         for index, column, own_weights in _columns_to_learn(features, types, weights):
             name = bare.label(index)
+            was_numbers = column.kind == NUMBER
             column = declare(name, column, types[index]) if types else column
             kind = Kind.learn(name, column, missing, own_weights)
             if kind.name != NUMBER:
-                kinds[index] = kind
+                kinds[index] = replace(kind, from_numbers=was_numbers and kind.name == CATEGORY)
             if kind.name == NUMBER and may_merge(column.values) is not None:
                 present = column.values if column.mask is None else column.values[~column.mask]
                 offsets[index] = offset_for_integers(name, present, missing)

@@ -55,7 +55,7 @@ def _dense_view(
 
 def _encode(schema: Schema, index: int, column: Column, missing: float, in_array: bool) -> Column:
     kind = schema.kind(index)
-    if in_array and schema.xgboost_rules and schema.from_table and kind.name == CATEGORY:
+    if in_array and schema.xgboost_rules and kind.name == CATEGORY and not kind.is_open:
         kind = replace(kind, levels=tuple(range(len(kind.levels))))
     return kind.encode(schema.label(index), column, missing, schema.offset(index))
 
