@@ -1,6 +1,5 @@
 #include "bindings/bindings.h"
-#include "predict/binned_input.h"
-#include "predict/predictor.h"
+#include "model/forest.h"
 
 namespace hornbeam {
 namespace {
@@ -60,20 +59,6 @@ void bind_model(py::module_& module) {
       .def_property_readonly("rounds", &Forest::rounds)
       .def_property_readonly("base_margins", &Forest::base_margins)
       .def_property_readonly("round_starts", &Forest::round_starts);
-
-  module.def("check_separates", &check_separates);
-
-  py::class_<Predictor>(module, "Predictor")
-      .def(py::init<const Forest&, size_t, size_t>())
-      .def(
-          "add_to",
-          [](const Predictor& predictor, const FeatureSource& source, Doubles margins,
-             int threads) {
-            const Planes<double> planes = planes_of(margins);
-            run_without_gil(source.rows() * predictor.steps(), threads,
-                            [&](Team& team) { predictor.add_to(team, source, planes); });
-          },
-          "source"_a, "margins"_a.noconvert(), "threads"_a);
 }
 
 }  // namespace hornbeam

@@ -17,4 +17,5 @@ PYBIND11_MODULE(_native, module) {
   hornbeam::bind_data(module);
   hornbeam::bind_model(module);
   hornbeam::bind_boost(module);
+  hornbeam::bind_predict(module);
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from hornbeam._tree_columns import Tree
 
 # The attributes that early stopping sets.
 BEST = ("best_iteration", "best_score")
+
+Compiled = TypeVar("Compiled", _native.Predictor, _native.Explainer)
 
 
 @dataclass
@@ -28,7 +30,8 @@ class Model:
     stops_at_best: bool = True
     # Counts changes to the trees' weights, after which margins must be summed afresh.
     revision: int = 0
-    _last_predictor: tuple[range, _native.Predictor] | None = None
+    # The last predictor and explainer, by their types, each with its first and end rounds.
+    _compiled: dict[type, tuple[tuple[int, int], Any]] = field(default_factory=dict, init=False)
 
     def trees(self) -> list[Tree]:
         """Return a copy of the trees."""
@@ -44,7 +47,7 @@ class Model:
         """Give each tree a weight."""
         self.forest.weights = list(weights)
         self.revision += 1
-        self._last_predictor = None
+        self._compiled = {}
 
     def with_rounds(self, rounds: range) -> "Model":
         """Return a model of some of the rounds, which has no best iteration."""
@@ -76,11 +79,11 @@ class Model:
         self, rounds: range, source: _native.FeatureSource, margins: Floats, threads: int
     ) -> None:
         """Add the leaves of some rounds to the rows' margins."""
-        last = self._last_predictor
-        if last is None or (last[0].start, last[0].stop) != (rounds.start, rounds.stop):
-            last = rounds, _native.Predictor(self.forest, rounds.start, rounds.stop)
-            self._last_predictor = last
-        if isinstance(source, _native.BinnedMatrix):
-            _native.check_separates(source, self.forest, rounds.start)
-        if rounds:
-            last[1].add_to(source, margins, threads)
+        self.compiled(_native.Predictor, rounds).add_to(source, margins, threads)
+
+    def compiled(self, kind: type[Compiled], rounds: range) -> Compiled:
+        """Return some rounds, laid out for predicting or explaining. The last result is kept."""
+        bounds, last = (rounds.start, rounds.stop), self._compiled.get(kind)
+        if last is None or last[0] != bounds:
+            last = self._compiled[kind] = bounds, kind(self.forest, *bounds)
+        return cast(Compiled, last[1])

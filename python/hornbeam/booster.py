@@ -11,24 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hornbeam import _native
-from hornbeam._arrays import Floats, as_base_margins
+from hornbeam._arrays import Floats
 from hornbeam._custom import Metric, Objective, by_row, call_metric, check_derivatives
 from hornbeam._dart import drops_trees
-from hornbeam._holder import ModelHolder
-from hornbeam._inputs import Data, as_features, check_marker, is_paths, names_of
 from hornbeam._model import BEST, Model
 from hornbeam._model_file import ModelSource
-from hornbeam._params import ParamsLike, check_choice, check_count, check_params
-from hornbeam._threads import thread_count
+from hornbeam._params import ParamsLike, check_count, check_params
+from hornbeam._prediction import PredictingModel
 from hornbeam._tracking import Derivatives, TrackedMatrix, targets_of
-from hornbeam._views import view
 from hornbeam.dmatrix import DMatrix, check_matrix
 
 Evals = Sequence[tuple[DMatrix, str]]
 Scores = dict[str, dict[str, float]]
 
 
-class Booster(ModelHolder):
+class Booster(PredictingModel):
     """A boosted forest. `train` returns one.
 
     Parameters
@@ -98,86 +95,6 @@ class Booster(ModelHolder):
         """Return the metrics of one matrix, as `eval_set` does."""
         return self.eval_set([(data, name)], iteration)
 
-    def predict(
-        self,
-        data: DMatrix,
-        output_margin: bool = False,
-        *,
-        validate_features: bool = True,
-        training: bool = False,
-        iteration_range: tuple[int, int] = (0, 0),
-        strict_shape: bool = False,
-    ) -> Floats:
-        """Predict for the rows of a DMatrix.
-
-        Parameters
-        ----------
-        output_margin : bool, default False
-            Return the sums of the trees, before the objective's transform.
-        validate_features : bool, default True
-            If False, columns whose names are not the model's go by position.
-        training : bool, default False
-            Changes nothing: trees are dropped only inside `update`.
-        iteration_range : (int, int), default (0, 0)
-            The first round to use, and the round to stop before. An end of 0 means all, or
-            after early stopping, up to and including the best.
-        strict_shape : bool, default False
-            Keep the second axis even if its length is 1.
-
-        Returns
-        -------
-        ndarray of float64, of shape (n_rows,) or (n_rows, n_outputs)
-        """
-        model = self._trained()
-        rounds = self._rounds(iteration_range)
-        if check_matrix("The data to predict for", data) in self._tracked and (
-            rounds.start,
-            rounds.stop,
-        ) == (0, model.forest.rounds):
-            with self._tracking(data) as tracked:
-                margins = tracked.margins(data, self._threads()).copy()
-        else:
-            margins = model.start_margins(data.num_row(), data._info.get("base_margin"))
-            model.add_rounds(
-                rounds, data._source(model.schema, validate_features), margins, self._threads()
-            )
-        return self._finish(margins, output_margin, strict_shape)
-
-    def inplace_predict(
-        self,
-        data: Data,
-        iteration_range: tuple[int, int] = (0, 0),
-        predict_type: str = "value",
-        missing: float | None = None,
-        *,
-        validate_features: bool = True,
-        base_margin: ArrayLike | None = None,
-        strict_shape: bool = False,
-    ) -> Floats:
-        """Predict for an array, frame or sparse matrix in place. Many threads may call at once.
-
-        Parameters
-        ----------
-        predict_type : {"value", "margin"}, default "value"
-        missing : number, optional
-            The marker for a missing value. By default, the training data's.
-
-        The rest are as in `predict` and `DMatrix`.
-        """
-        model = self._trained()
-        raw = check_choice("predict_type", predict_type, ("value", "margin")) == "margin"
-        if is_paths(data):
-            raise ValueError(
-                "inplace_predict takes data in memory. For files, use predict(DMatrix(path))."
-            )
-        features = as_features(data, check_marker(missing), model.schema.names)
-        rows = features.shape[0]
-        base_margins = None if base_margin is None else as_base_margins(base_margin, rows)
-        margins = model.start_margins(rows, base_margins)
-        source = view(model.schema, features, names_of(features), validate_features)
-        model.add_rounds(self._rounds(iteration_range), source, margins, self._threads())
-        return self._finish(margins, raw, strict_shape)
-
     def reset(self) -> Self:
         """Free whatever was kept to speed up training."""
         with self._lock:
@@ -233,8 +150,11 @@ class Booster(ModelHolder):
             self._model.set_weights(weights)
         self.reset()
 
-    def _threads(self) -> int:
-        return thread_count(self._settings["nthread"])
+    def _kept_margins(self, matrix: DMatrix) -> Floats | None:
+        if matrix not in self._tracked:
+            return None
+        with self._tracking(matrix) as tracked:
+            return tracked.margins(matrix, self._threads()).copy()
 
     def _add_round(
         self, dtrain: DMatrix, iteration: int, custom: Callable[[Floats], Any] | None
@@ -322,23 +242,6 @@ class Booster(ModelHolder):
                         f"one entry is {entry!r:.80}."
                     )
         return scores
-
-    def _rounds(self, iteration_range: tuple[int, int]) -> range:
-        if np.shape(iteration_range) != (2,):
-            raise ValueError(f"iteration_range must be (first, end), not {iteration_range!r}.")
-        first, end = (check_count("iteration_range", bound) for bound in iteration_range)
-        return range(first, end or self._trained().rounds_in_use())
-
-    def _finish(self, margins: Floats, raw: bool, strict_shape: bool) -> Floats:
-        """Turn margins into predictions, in place."""
-        predicts = "margin" if raw else self._settings.objective_spec.predicts
-        if predicts == "score":
-            self._settings.objective.to_scores(margins, self._threads())
-        elif predicts == "class":
-            margins = margins.argmax(axis=0, keepdims=True).astype(np.float64)
-        if len(margins) == 1 and not strict_shape:
-            return margins.reshape(-1)
-        return np.ascontiguousarray(margins.T)
 
 
 def _format_scores(iteration: int, scores: Scores) -> str:

@@ -1,0 +1,48 @@
+// Reads some features of a dense source as columns of the type that a forest compares in.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "base/buffer.h"
+#include "data/feature_source.h"
+
+namespace hornbeam {
+
+// Infinity is kept for missing values, so a number that is too large for T becomes the largest.
+template <class T>
+T rounded_to(double value) {
+  return std::min(static_cast<T>(value), std::numeric_limits<T>::max());
+}
+
+template <class T>
+class ColumnReader {
+ public:
+  // It has room for so many rows of so many features.
+  ColumnReader(const FeatureSource& source, size_t rows, size_t features)
+      // The padding puts a row's values in different cache sets.
+      : source_(source), stride_(round_up(rows, 16) + 16), values_(features * stride_) {}
+
+  void read(size_t first_row, size_t rows, Span<const uint32_t> features) {
+    if (std::is_same_v<T, double> || source_.fits_float32()) {
+      return source_.read(Tile<T>{first_row, rows, features, values_.data(), stride_});
+    }
+    if (wide_.size() == 0) wide_ = Buffer<double>(values_.size());
+    source_.read(Tile<double>{first_row, rows, features, wide_.data(), stride_});
+    for (size_t j = 0; j < features.size(); ++j) {
+      const double* wide = &wide_[j * stride_];
+      std::transform(wide, wide + rows, column(j), [](double x) { return rounded_to<T>(x); });
+    }
+  }
+
+  // Of the j-th feature that was read.
+  T* column(size_t j) const { return &values_[j * stride_]; }
+
+ private:
+  const FeatureSource& source_;
+  size_t stride_;
+  Buffer<T> values_;
+  Buffer<double> wide_;
+};
+
+}  // namespace hornbeam

@@ -1,0 +1,96 @@
+// One thread's rows, in the blocks that a FlatForest's steps read.
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "predict/column_reader.h"
+#include "predict/flat_forest.h"
+
+namespace hornbeam {
+
+// Puts both copies of a value in a block.
+template <class T>
+void set_cell(T* block, size_t slot, size_t row, T value) {
+  T* cell = block + slot * 2 * kBlockRows + row;
+  cell[0] = value;
+  cell[kBlockRows] = std::isnan(value) ? std::numeric_limits<T>::infinity() : value;
+}
+
+template <class T>
+class RowTile {
+ public:
+  // It has room for so many rows.
+  RowTile(const FlatForest& forest, const FeatureSource& source, size_t rows)
+      : forest_(forest),
+        source_(source),
+        block_size_(forest.block_size()),
+        absent_(static_cast<T>(source.absent().value_or(0))),
+        values_(divide_up(rows, kBlockRows) * block_size_) {
+    if (!source.absent()) reader_.emplace(source, rows, kFeaturesAtOnce);
+    for (size_t slot = 0; std::isnan(absent_) && slot < values_.size() / (2 * kBlockRows); ++slot) {
+      for (size_t row = 0; row < kBlockRows; ++row) set_cell(values_.data(), slot, row, absent_);
+    }
+  }
+
+  void load(size_t first_row, size_t rows) {
+    if (reader_) return load_dense(first_row, rows);
+    // Only the cells that the last rows set need clearing.
+    for (const Entry& entry : entries_) set(entry, absent_);
+    entries_.clear();
+    source_.list_entries(first_row, rows, forest_.slots(), entries_);
+    for (const Entry& entry : entries_) set(entry, rounded_to<T>(entry.value));
+  }
+
+  // A step finds the row's value at its `place` from here.
+  const T* row(size_t row) const {
+    return &values_[row / kBlockRows * block_size_ + row % kBlockRows];
+  }
+
+ private:
+  static constexpr size_t kFeaturesAtOnce = 32;
+
+  void set(const Entry& entry, T value) {
+    set_cell(&values_[entry.row / kBlockRows * block_size_], entry.slot, entry.row % kBlockRows,
+             value);
+  }
+
+  void load_dense(size_t first_row, size_t rows) {
+    const Span<const uint32_t> used = forest_.used_features;
+    for (size_t first = 0; first < used.size(); first += kFeaturesAtOnce) {
+      const size_t count = std::min(kFeaturesAtOnce, used.size() - first);
+      reader_->read(first_row, rows, used.slice(first, count));
+      for (size_t j = 0; j < count; ++j) {
+        T* __restrict column = reader_->column(j);
+        std::fill(column + rows, column + round_up(rows, kBlockRows), T{0});
+        for (size_t row = 0; row < rows; row += kBlockRows) {
+          T* __restrict block = &values_[row / kBlockRows * block_size_];
+          for (size_t k = 0; k < kBlockRows; ++k) set_cell(block, first + j, k, column[row + k]);
+        }
+      }
+    }
+  }
+
+  const FlatForest& forest_;
+  const FeatureSource& source_;
+  size_t block_size_;
+  T absent_;
+  std::vector<T> values_;
+  std::optional<ColumnReader<T>> reader_;
+  std::vector<Entry> entries_;
+};
+
+// Calls visit(tile, first_row, rows, thread) for tiles that cover a source, in parallel.
+template <class T, class Visitor>
+void for_each_row_tile(Team& team, const FlatForest& forest, const FeatureSource& source,
+                       size_t tile_rows, const Visitor& visit) {
+  std::vector<std::optional<RowTile<T>>> tiles(team.size());
+  team.for_each_block(source.rows(), tile_rows, [&](size_t first, size_t rows, size_t thread) {
+    std::optional<RowTile<T>>& tile = tiles[thread];
+    if (!tile) tile.emplace(forest, source, tile_rows);
+    tile->load(first, rows);
+    visit(*tile, first, rows, thread);
+  });
+}
+
+}  // namespace hornbeam
