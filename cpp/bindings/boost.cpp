@@ -47,14 +47,19 @@ void bind_trainer(py::module_& module) {
       .def(
           py::init<std::vector<int8_t>, std::vector<std::vector<uint32_t>>, std::vector<double>>());
   py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](const Params& params, const FeatureSource& matrix,
-                       const OwnedTargets& targets, Doubles margins,
-                       const Constraints& constraints) {
-             return std::make_unique<Trainer>(params, matrix, targets.view(), planes_of(margins),
+      .def(py::init([](const Params& params, const py::object& matrix, const OwnedTargets& targets,
+                       Doubles margins, const Constraints& constraints, size_t histogram_bytes) {
+             const auto* pages =
+                 py::isinstance<PagedMatrix>(matrix) ? matrix.cast<PagedMatrix*>() : nullptr;
+             const TrainingRows rows{
+                 pages != nullptr ? pages->layout() : matrix.cast<const FeatureSource&>(), pages,
+                 histogram_bytes};
+             return std::make_unique<Trainer>(params, rows, targets.view(), planes_of(margins),
                                               constraints);
            }),
            "params"_a, "matrix"_a, "targets"_a, "margins"_a.noconvert(), "constraints"_a,
-           py::keep_alive<1, 3>(), py::keep_alive<1, 4>(), py::keep_alive<1, 5>())
+           "histogram_bytes"_a, py::keep_alive<1, 3>(), py::keep_alive<1, 4>(),
+           py::keep_alive<1, 5>())
       .def("add_round", [](Trainer& trainer, Forest& forest, double eta,
                            std::optional<std::pair<Doubles, Doubles>> derivatives, int threads) {
         Round round{forest.rounds(), eta};

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "bindings/bindings.h"
+#include "bindings/pages.h"
 #include "data/binned_matrix.h"
 #include "data/dense_view.h"
 #include "data/libsvm.h"
@@ -54,26 +54,35 @@ Array<T> to_array(std::vector<T>& vector) {
   return Array<T>(static_cast<py::ssize_t>(owned->size()), owned->data(), owner);
 }
 
-py::tuple read_libsvm(const py::bytes& content, int64_t index_limit) {
+py::tuple read_libsvm(const py::bytes& content, int64_t index_limit, size_t first_line) {
   const std::string_view text = content;
   LibsvmTable table;
-  run_without_gil(0, 1, [&](Team& team) { table = parse_libsvm(team, text, index_limit); });
+  run_without_gil(0, 1,
+                  [&](Team& team) { table = parse_libsvm(team, text, index_limit, first_line); });
   return py::make_tuple(to_array(table.starts), to_array(table.features), to_array(table.values),
                         to_array(table.labels), to_array(table.weights), to_array(table.queries));
 }
 
-// With shape (features, rows).
-Doubles array_of(const FeatureSource& source) {
-  Doubles values({source.features(), source.rows()});
-  const std::vector<uint32_t> features = all_features(source.features());
-  source.read(Tile<double>{0, source.rows(), features, values.mutable_data(), source.rows()});
-  return values;
+// Fills `out`, of shape (features, rows), whose rows may be any distance apart.
+template <class T>
+void read_into(const FeatureSource& source, size_t first_row, const std::vector<uint32_t>& features,
+               py::array_t<T, 0> out, int threads) {
+  const auto rows = static_cast<size_t>(out.shape(1));
+  const size_t stride = out.strides(0) / sizeof(T);
+  T* values = out.mutable_data();
+  run_without_gil(rows * features.size(), threads, [&](Team& team) {
+    team.for_each_block(rows, 1024, [&](size_t first, size_t count, size_t /*thread*/) {
+      source.read(Tile<T>{first_row + first, count, features, values + first, stride});
+    });
+  });
 }
 
-// A record array of a sparse source's stored entries.
-Array<Entry> entries_of(const FeatureSource& source) {
+// A record array of some of a sparse source's stored entries.
+Array<Entry> entries_of(const FeatureSource& source, size_t first_row, size_t rows,
+                        const Array<uint32_t>& features) {
   std::vector<Entry> entries;
-  source.list_entries(0, source.rows(), FeatureSlots(all_features(source.features())), entries);
+  source.list_entries(first_row, rows,
+                      FeatureSlots({features.data(), features.data() + features.size()}), entries);
   return to_array(entries);
 }
 
@@ -100,7 +109,12 @@ void bind_data(py::module_& module) {
                              [&](Team& team) { counts = count_missing(team, source); });
              return std::accumulate(counts.begin(), counts.end(), size_t{0});
            })
-      .def("to_array", &array_of)
+      .def_property_readonly("rows", &FeatureSource::rows)
+      .def_property_readonly("fits_float32", &FeatureSource::fits_float32)
+      .def("read_into", &read_into<float>, "first_row"_a, "features"_a, "out"_a.noconvert(),
+           "threads"_a)
+      .def("read_into", &read_into<double>, "first_row"_a, "features"_a, "out"_a.noconvert(),
+           "threads"_a)
       .def("to_entries", &entries_of);
   py::class_<RawSource, FeatureSource>(module, "RawSource")
       .def("set_levels", &RawSource::set_levels);
@@ -129,11 +143,14 @@ void bind_data(py::module_& module) {
              });
              return part;
            })
+      .def_property_readonly("layout", [](const py::object& self) { return self; })
+      .def_property_readonly("code_bytes", &BinnedMatrix::code_bytes)
       .def("cuts",
            [](const BinnedMatrix& matrix, size_t index) { return matrix.feature(index).cuts; })
       .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,
                                        int threads) { return bin(threads, source, reference); });
   module.def("widen_thresholds", py::vectorize(&widen_threshold));
+  bind_pages(module);
 }
 
 }  // namespace hornbeam

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "boost/leaf_search.h"
-#include "tree/make_finder.h"
 
 namespace hornbeam {
 
@@ -20,16 +19,16 @@ std::vector<double> estimate_base_margins(const Params& params, const Targets& t
   return margins;
 }
 
-Trainer::Trainer(const Params& params, const FeatureSource& matrix, const Targets& targets,
+Trainer::Trainer(const Params& params, const TrainingRows& rows, const Targets& targets,
                  Planes<double> margins, Constraints constraints)
     : params_(params),
       constraints_(std::move(constraints)),
-      matrix_(matrix),
+      rows_(rows),
       targets_(targets),
       margins_(margins),
       objective_(make_objective(params)),
       gradients_(params, *objective_, targets, margins) {
-  if (matrix.rows() == 0 || margins.rows != matrix.rows() ||
+  if (rows.source.rows() == 0 || margins.rows != rows.source.rows() ||
       margins.outputs != objective_->outputs()) {
     fail("The data and margins do not have one shape.");
   }
@@ -40,13 +39,13 @@ std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
   // Scanning a feature's bins costs about as much as a thousand rows do. The exact method has no
   // bins, but visits every entry at every level.
   const size_t work = params_.tree_method == "exact"
-                          ? 10 * matrix_.entries()
-                          : matrix_.entries() + 1000 * matrix_.features();
+                          ? 10 * rows_.source.entries()
+                          : rows_.source.entries() + 1000 * rows_.source.features();
   std::vector<Tree> trees;
   Team::run(threads_for(work, threads), [&](Team& team) {
     const bool is_own = round.gradients.data == nullptr;
     if (!finder_)
-      finder_ = make_finder(team, matrix_, params_, is_own && objective_->has_constant_hessian());
+      finder_ = make_finder(team, rows_, params_, is_own && objective_->has_constant_hessian());
     compute_gradients(team, round);
     const std::vector<Gradients> outputs =
         params_.step == "gradient" ? gradients_.for_least_squares(team) : gradients_.outputs();
@@ -71,7 +70,7 @@ std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
 void Trainer::compute_gradients(Team& team, const Round& round) {
   if (round.gradients.data != nullptr)
     return gradients_.copy(team, round.gradients, round.hessians);
-  if (targets_.rows() != matrix_.rows()) fail("The data and labels do not have one shape.");
+  if (targets_.rows() != rows_.source.rows()) fail("The data and labels do not have one shape.");
   if (!std::exchange(labels_checked_, true)) objective_->check(targets_);
   objective_->prepare(team, targets_, margins_, round.number);
   gradients_.compute(team, *objective_, margins_);
@@ -84,7 +83,7 @@ void Trainer::compute_gradients(Team& team, const Round& round) {
 
 Tree Trainer::grow(Team& team, const Round& round, Span<const Gradients> outputs, size_t first,
                    Random random) {
-  Sampler sampler(params_, matrix_.features(), random, constraints_.feature_weights);
+  Sampler sampler(params_, rows_.source.features(), random, constraints_.feature_weights);
   std::vector<Gradients> drawn;
   if (params_.sampling_method == "gradient_based" && params_.subsample < 1) {
     drawn = sampling_.draw(team, outputs, params_.subsample, sampler);
@@ -114,7 +113,7 @@ Tree Trainer::grow(Team& team, const Round& round, Span<const Gradients> outputs
                                margins_.stride};
   Tree tree = grow_tree(
       team, *finder_,
-      {params_, constraints_, outputs, sampler, leaves, matrix_.absent() == 0.0, margins});
+      {params_, constraints_, outputs, sampler, leaves, rows_.source.absent() == 0.0, margins});
   tree.output = first;
   return tree;
 }

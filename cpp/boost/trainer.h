@@ -8,6 +8,7 @@
 #include "boost/row_gradients.h"
 #include "data/feature_source.h"
 #include "tree/grower.h"
+#include "tree/make_finder.h"
 
 namespace hornbeam {
 
@@ -25,9 +26,9 @@ struct Round {
 class Trainer {
  public:
   // `margins` are the rows' margins under the model so far, and each round updates them. They, the
-  // matrix and the targets must outlive the trainer. make_finder says what kind of matrix it is.
+  // matrix and the targets must outlive the trainer.
   // Without labels, every round needs the user's derivatives.
-  Trainer(const Params& params, const FeatureSource& matrix, const Targets& targets,
+  Trainer(const Params& params, const TrainingRows& rows, const Targets& targets,
           Planes<double> margins, Constraints constraints = {});
 
   // The round's trees, ordered by output. After an exception, the margins and the trainer are
@@ -43,7 +44,7 @@ class Trainer {
 
   Params params_;
   Constraints constraints_;
-  const FeatureSource& matrix_;
+  TrainingRows rows_;
   Targets targets_;
   Planes<double> margins_;
   std::vector<double> margins_before_;  // For the line searches of parallel trees.

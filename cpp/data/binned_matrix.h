@@ -24,6 +24,9 @@ struct FeatureBins {
   size_t code_of(double value) const;
   // NaN for the missing code.
   double least_value(size_t code) const;
+  // Sets the cuts from a sketch, or to another feature's.
+  void cut(const FeatureSketch& sketch, size_t max_bin);
+  void cut_as(const FeatureBins& other);
   // The threshold that sends bins 0 to `bin` left.
   double threshold_after(size_t bin) const;
 };
@@ -48,6 +51,14 @@ class BinnedMatrix final : public FeatureSource {
 
   // Some rows of another matrix, which must ascend.
   BinnedMatrix(Team& team, const BinnedMatrix& whole, Span<const int64_t> rows);
+  // A layout, which has no codes: these features, in ascending order, of so many rows like
+  // `sample`.
+  BinnedMatrix(const RawSource& sample, size_t rows, std::vector<BinnedFeature> features);
+
+  // The source's rows under this matrix's features, stored as this one stores them.
+  BinnedMatrix encode_like(Team& team, const RawSource& source) const;
+  // The same features, with room for their full columns.
+  BinnedMatrix blank(size_t rows) const;
 
   size_t rows() const override { return rows_; }
   size_t features() const override { return slots_->size(); }
@@ -76,6 +87,9 @@ class BinnedMatrix final : public FeatureSource {
     }
   }
   size_t code_bytes() const { return code_bytes_; }
+  size_t code_bytes_of(const BinnedFeature& full) const {
+    return full.has_many_levels() ? 4 : code_bytes_;
+  }
   template <class Code>
   const Code* column(size_t index) const {
     return full_codes<Code>(feature(index));
@@ -102,6 +116,8 @@ class BinnedMatrix final : public FeatureSource {
                uint16_t* codes) const;
 
  private:
+  friend class PagedMatrix;
+  friend class PageReader;
   friend class Proposal;
   BinnedMatrix() = default;
 
@@ -117,6 +133,8 @@ class BinnedMatrix final : public FeatureSource {
   // Makes a stored feature, without cuts, for each feature or column.
   void declare(const RawSource& source, const std::optional<SparseColumns>& columns);
   void encode(Team& team, const RawSource& source, std::optional<SparseColumns>& columns);
+  void index_features(size_t width);
+  void choose_storage();
   void allocate_full_columns();
   template <class T>
   void encode_tiles(Team& team, const FeatureSource& source);

@@ -41,6 +41,18 @@ void find_codes(const BinnedFeature& feature, const CutTable<T>& table, Span<con
 
 }  // namespace
 
+void FeatureBins::cut(const FeatureSketch& sketch, size_t max_bin) {
+  has_missing = sketch.has_missing;
+  if (levels > 0 || sketch.summary.entries().empty()) return;
+  cuts = choose_cuts(sketch, max_bin);
+  least = sketch.summary.entries().front().value;
+}
+
+void FeatureBins::cut_as(const FeatureBins& other) {
+  cuts = other.cuts;
+  least = other.least;
+}
+
 BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, Span<const double> weights,
                            size_t max_bin) {
   if (!weights.empty() && weights.size() != source.rows()) {
@@ -49,17 +61,15 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, Span<const doubl
   std::optional<SparseColumns> columns = columns_if_sparse(team, source);
   declare(source, columns);
   const SketchDone cut = [&](size_t slot, const FeatureSketch& sketch) {
-    BinnedFeature& feature = stored_[slot + 1];
-    feature.has_missing = sketch.has_missing;
-    if (feature.levels > 0 || sketch.summary.entries().empty()) return;
-    feature.cuts = choose_cuts(sketch, max_bin);
-    feature.least = sketch.summary.entries().front().value;
+    stored_[slot + 1].cut(sketch, max_bin);
   };
   if (columns) {
     sketch_columns(team, *columns, source.fits_float32(), weights, summary_size(max_bin), cut);
   } else {
     sketch_features(team, source, weights, summary_size(max_bin), cut);
   }
+  choose_storage();
+  allocate_full_columns();
   encode(team, source, columns);
 }
 
@@ -78,24 +88,21 @@ BinnedMatrix::BinnedMatrix(Team& team, const RawSource& source, const BinnedMatr
   };
   for (size_t slot = 0; slot + 1 < stored_.size(); ++slot) {
     BinnedFeature& feature = stored_[slot + 1];
-    feature.cuts = reference.feature(feature.index).cuts;
-    feature.least = reference.feature(feature.index).least;
+    feature.cut_as(reference.feature(feature.index));
     feature.has_missing = columns ? column_has_missing(columns->columns[slot]) : missing[slot] > 0;
   }
+  choose_storage();
+  allocate_full_columns();
   encode(team, source, columns);
 }
 
 BinnedMatrix::BinnedMatrix(Team& team, const BinnedMatrix& whole, Span<const int64_t> rows)
-    : rows_(rows.size()),
-      absent_(whole.absent_),
-      slots_(whole.slots_),
-      stored_(whole.stored_),
-      code_bytes_(whole.code_bytes_),
-      listed_codes_(whole.listed_codes_.size()) {
+    : BinnedMatrix(whole.blank(rows.size())) {
+  entries_ = 0;
+  listed_codes_ = Buffer<uint16_t>(whole.listed_codes_.size());
   constexpr uint32_t kLeftOut = UINT32_MAX;
   std::vector<uint32_t> places(whole.rows_, kLeftOut);
   for (uint32_t i = 0; i < rows.size(); ++i) places.at(rows[i]) = i;
-  allocate_full_columns();
   Buffer<uint32_t> listed_rows(listed_codes_.size());
   team.for_each_block(stored().size(), 4, [&](size_t first, size_t count, size_t /*thread*/) {
     for (size_t slot = first + 1; slot <= first + count; ++slot) {
@@ -120,11 +127,56 @@ BinnedMatrix::BinnedMatrix(Team& team, const BinnedMatrix& whole, Span<const int
   for (const BinnedFeature& feature : stored()) entries_ += feature.entries;
 }
 
+BinnedMatrix::BinnedMatrix(const RawSource& sample, size_t rows,
+                           std::vector<BinnedFeature> features)
+    : rows_(rows), absent_(sample.absent()) {
+  std::move(features.begin(), features.end(), std::back_inserter(stored_));
+  for (const BinnedFeature& feature : stored()) entries_ += feature.entries;
+  index_features(sample.features());
+  choose_storage();
+}
+
+BinnedMatrix BinnedMatrix::blank(size_t rows) const {
+  BinnedMatrix result;
+  result.rows_ = rows;
+  result.entries_ = entries_;
+  result.absent_ = absent_;
+  result.slots_ = slots_;
+  result.stored_ = stored_;
+  result.code_bytes_ = code_bytes_;
+  result.allocate_full_columns();
+  return result;
+}
+
+BinnedMatrix BinnedMatrix::encode_like(Team& team, const RawSource& source) const {
+  if (source.features() != features() || source.absent().has_value() != absent_.has_value()) {
+    fail("These rows do not have the form of the others.");
+  }
+  BinnedMatrix page = blank(source.rows());
+  page.entries_ = source.entries();
+  std::optional<SparseColumns> columns = columns_if_sparse(team, source);
+  if (columns) {
+    // Each stored feature gets a column, though it may be empty in these rows.
+    std::vector<SparseColumn> every(stored().size());
+    for (const SparseColumn& column : columns->columns)
+      every.at((*slots_)[column.feature] - 1) = column;
+    size_t end = SparseColumns::kSlack;
+    for (size_t slot = 0; slot < every.size(); ++slot) {
+      BinnedFeature& feature = page.stored_[slot + 1];
+      every[slot].start = std::exchange(end, end + every[slot].size);
+      feature.entries = every[slot].size;
+      if (feature.listed) feature.start = every[slot].start;
+    }
+    columns->columns = std::move(every);
+  }
+  page.encode(team, source, columns);
+  return page;
+}
+
 void BinnedMatrix::declare(const RawSource& source, const std::optional<SparseColumns>& columns) {
   rows_ = source.rows();
   entries_ = source.entries();
   absent_ = source.absent();
-  std::vector<uint32_t> slots(source.features());
   stored_.resize(1 + (columns ? columns->columns.size() : source.features()));
   for (uint32_t slot = 1; slot < stored_.size(); ++slot) {
     BinnedFeature& feature = stored_[slot];
@@ -132,19 +184,26 @@ void BinnedMatrix::declare(const RawSource& source, const std::optional<SparseCo
     feature.entries = columns ? columns->columns[slot - 1].size : rows_;
     feature.start = columns ? columns->columns[slot - 1].start : 0;
     feature.levels = source.levels(feature.index);
-    slots[feature.index] = slot;
   }
+  index_features(source.features());
+}
+
+void BinnedMatrix::index_features(size_t width) {
+  std::vector<uint32_t> slots(width);
+  for (uint32_t slot = 1; slot < stored_.size(); ++slot) slots[stored_[slot].index] = slot;
   slots_ = std::make_shared<const std::vector<uint32_t>>(std::move(slots));
 }
 
-void BinnedMatrix::encode(Team& team, const RawSource& source,
-                          std::optional<SparseColumns>& columns) {
+void BinnedMatrix::choose_storage() {
   for (size_t slot = 1; slot < stored_.size(); ++slot) {
     BinnedFeature& feature = stored_[slot];
     feature.listed = !is_faster_in_full(feature, rows_);
     if (!feature.listed && feature.codes() > 256 && feature.levels == 0) code_bytes_ = 2;
   }
-  allocate_full_columns();
+}
+
+void BinnedMatrix::encode(Team& team, const RawSource& source,
+                          std::optional<SparseColumns>& columns) {
   if (columns) {
     encode_lists(team, *columns);
   } else if (source.fits_float32()) {
@@ -160,9 +219,9 @@ void BinnedMatrix::allocate_full_columns() {
     if (feature.listed) continue;
     feature.start = size;
     // An odd number of cache lines, so that the columns of a row do not compete for one cache set.
-    size += (round_up(rows_, 64) | 64) * (feature.has_many_levels() ? 4 : code_bytes_);
+    size += (round_up(rows_, 64) | 64) * code_bytes_of(feature);
   }
-  codes_ = Buffer<uint8_t>(size);
+  if (codes_.size() < size || size == 0) codes_ = Buffer<uint8_t>(size);
 }
 
 template <class T>

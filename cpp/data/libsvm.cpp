@@ -24,7 +24,8 @@ bool parse(Text text, Number& number) {
 
 class Parser {
  public:
-  Parser(Text text, int64_t index_limit) : text_(text), index_limit_(index_limit) {}
+  Parser(Text text, int64_t index_limit, size_t line)
+      : text_(text), index_limit_(index_limit), line_(line) {}
 
   LibsvmTable run(Team& team) {
     const auto colons = static_cast<size_t>(std::count(text_.begin(), text_.end(), ':'));
@@ -130,7 +131,7 @@ class Parser {
   Text text_;
   int64_t index_limit_;
   size_t at_ = 0;
-  size_t line_ = 1;
+  size_t line_;
   Text word_;
   Text key_;
   Text value_;
@@ -140,8 +141,9 @@ class Parser {
 
 }  // namespace
 
-LibsvmTable parse_libsvm(Team& team, std::string_view text, int64_t index_limit) {
-  return Parser(text, index_limit).run(team);
+LibsvmTable parse_libsvm(Team& team, std::string_view text, int64_t index_limit,
+                         size_t first_line) {
+  return Parser(text, index_limit, first_line).run(team);
 }
 
 }  // namespace hornbeam

@@ -20,6 +20,7 @@ struct LibsvmTable {
 };
 
 // An index is a feature's number, and must be below `index_limit`. Errors name the line.
-LibsvmTable parse_libsvm(Team& team, std::string_view text, int64_t index_limit);
+LibsvmTable parse_libsvm(Team& team, std::string_view text, int64_t index_limit,
+                         size_t first_line = 1);
 
 }  // namespace hornbeam

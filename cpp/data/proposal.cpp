@@ -4,17 +4,26 @@
 
 namespace hornbeam {
 
-Proposal::Proposal(const BinnedMatrix& fine, size_t max_bin) : fine_(fine), max_bin_(max_bin) {
-  coarse_.rows_ = fine.rows_;
-  coarse_.entries_ = fine.entries_;
-  coarse_.absent_ = fine.absent_;
-  coarse_.slots_ = fine.slots_;
-  coarse_.stored_ = fine.stored_;
-  coarse_.listed_rows_ = fine.listed_rows_;
-  coarse_.listed_codes_ = Buffer<uint16_t>(fine.listed_codes_.size());
+Proposal::Proposal(const BinnedMatrix& fine, size_t max_bin)
+    : fine_(fine), max_bin_(max_bin), coarse_(fine.blank(0)) {
+  coarse_.code_bytes_ = 1;
   for (const BinnedFeature& feature : fine.stored()) {
     const bool needs_no_more = feature.levels > 0 || (feature.bins() > max_bin && max_bin <= 256);
     if (!feature.listed && feature.codes() > 256 && !needs_no_more) coarse_.code_bytes_ = 2;
+  }
+  follow_fine();
+}
+
+void Proposal::follow_fine() {
+  coarse_.rows_ = fine_.rows_;
+  coarse_.entries_ = fine_.entries_;
+  coarse_.listed_rows_ = fine_.listed_rows_;
+  if (coarse_.listed_codes_.size() < fine_.listed_codes_.size()) {
+    coarse_.listed_codes_ = Buffer<uint16_t>(fine_.listed_codes_.size());
+  }
+  for (size_t slot = 0; slot < fine_.stored_.size(); ++slot) {
+    coarse_.stored_[slot].start = fine_.stored_[slot].start;
+    coarse_.stored_[slot].entries = fine_.stored_[slot].entries;
   }
   coarse_.allocate_full_columns();
 }
@@ -28,14 +37,13 @@ void Proposal::propose(Team& team, Span<const uint32_t> weights) {
   team.for_each_block(features.size(), step, [&](size_t first, size_t count, size_t thread) {
     for (size_t slot = first; slot < first + count; ++slot) {
       const BinnedFeature& fine = features[slot];
-      BinnedFeature& coarse = coarse_.stored_[slot + 1];
-      if (fine.cuts.size() >= max_bin_) {
+      if (has_too_many_bins(fine)) {
+        scratch[thread].weights.clear();
         weigh(fine, weights, total, scratch[thread].weights);
-        merge_bins(fine, coarse, scratch[thread]);
-        const uint16_t* table = scratch[thread].codes.data();
-        recode(fine, coarse, [table](size_t code) { return table[code]; });
+        merge_bins(slot, scratch[thread]);
+        recode(slot, scratch[thread].codes);
       } else if (is_first) {
-        recode(fine, coarse, [](size_t code) { return code; });
+        recode(slot, {});
       }
     }
   });
@@ -43,7 +51,7 @@ void Proposal::propose(Team& team, Span<const uint32_t> weights) {
 
 void Proposal::weigh(const BinnedFeature& fine, Span<const uint32_t> weights, uint64_t total,
                      std::vector<uint64_t>& sums) const {
-  sums.assign(fine.bins() + 1, 0);
+  sums.resize(fine.bins() + 1);
   uint64_t* cells = sums.data();
   if (fine.listed) {
     const BinnedMatrix::List list = fine_.list(fine, 0, fine_.rows());
@@ -63,8 +71,9 @@ void Proposal::weigh(const BinnedFeature& fine, Span<const uint32_t> weights, ui
 
 // The fine bins' codes are the values of an exact summary, which is divided as any other is. Each
 // counts as 1 more than its weight, so that none drops out.
-void Proposal::merge_bins(const BinnedFeature& fine, BinnedFeature& coarse,
-                          Scratch& scratch) const {
+void Proposal::merge_bins(size_t slot, Scratch& scratch) {
+  const BinnedFeature& fine = fine_.stored()[slot];
+  BinnedFeature& coarse = coarse_.stored_[slot + 1];
   std::vector<SummaryEntry> entries(fine.bins());
   double rank = 0;
   for (size_t bin = 0; bin < entries.size(); ++bin) {
@@ -85,6 +94,13 @@ void Proposal::merge_bins(const BinnedFeature& fine, BinnedFeature& coarse,
     begin = end;
   }
   scratch.codes.back() = static_cast<uint16_t>(coarse.bins());
+}
+
+void Proposal::recode(size_t slot, const std::vector<uint16_t>& table) const {
+  const BinnedFeature& fine = fine_.stored()[slot];
+  const BinnedFeature& coarse = coarse_.stored()[slot];
+  if (table.empty()) return recode(fine, coarse, [](size_t code) { return code; });
+  recode(fine, coarse, [codes = table.data()](size_t code) { return codes[code]; });
 }
 
 template <class Table>

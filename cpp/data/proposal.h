@@ -19,14 +19,22 @@ class Proposal {
   const BinnedMatrix& matrix() const { return coarse_; }
 
  private:
+  friend class PagedProposal;
+
   struct Scratch {
     std::vector<uint64_t> weights;  // By fine code.
     std::vector<uint16_t> codes;    // The coarse code of each fine one.
   };
 
+  bool has_too_many_bins(const BinnedFeature& fine) const { return fine.cuts.size() >= max_bin_; }
+  // Gives the coarse matrix the rows and entries that the fine one now has.
+  void follow_fine();
+  // Adds to `sums`.
   void weigh(const BinnedFeature& fine, Span<const uint32_t> weights, uint64_t total,
              std::vector<uint64_t>& sums) const;
-  void merge_bins(const BinnedFeature& fine, BinnedFeature& coarse, Scratch& scratch) const;
+  void merge_bins(size_t slot, Scratch& scratch);
+  // An empty table leaves the codes as they are.
+  void recode(size_t slot, const std::vector<uint16_t>& table) const;
   template <class Table>
   void recode(const BinnedFeature& fine, const BinnedFeature& coarse, Table table) const;
 

@@ -6,30 +6,32 @@
 namespace hornbeam {
 namespace {
 
+double weight_scale(double largest, size_t rows) {
+  return power_of_two_below(0x1p51 / (largest * static_cast<double>(rows)));
+}
+
 // Multiples of a power of two, small enough to sum exactly. None that is positive becomes 0.
-std::vector<double> round_weights(Span<const double> weights) {
-  if (weights.empty()) return {};
-  const double largest = *std::max_element(weights.begin(), weights.end());
-  const double scale = power_of_two_below(0x1p51 / (largest * static_cast<double>(weights.size())));
+std::vector<double> round_weights(Span<const double> weights, double scale) {
   std::vector<double> rounded(weights.begin(), weights.end());
   for (double& weight : rounded) weight = std::ceil(weight * scale) / scale;
   return rounded;
 }
 
-// What is known of one feature, from the blocks so far.
-struct Tally {
-  explicit Tally(size_t size) : merger(size) {}
+std::vector<double> round_weights(Span<const double> weights) {
+  if (weights.empty()) return {};
+  const double largest = *std::max_element(weights.begin(), weights.end());
+  return round_weights(weights, weight_scale(largest, weights.size()));
+}
 
-  FeatureSketch finish(double absent_weight, bool absent_is_missing) const {
-    const double zeros = zero_weight + (absent_is_missing ? 0 : absent_weight);
-    FeatureSketch sketch{merger.result(), has_missing};
-    if (zeros > 0) sketch.summary = Summary::merge(sketch.summary, Summary({{0, 0, zeros, zeros}}));
-    return sketch;
-  }
+double total_weight(const std::vector<double>& weights, size_t rows) {
+  return weights.empty() ? static_cast<double>(rows)
+                         : std::accumulate(weights.begin(), weights.end(), 0.0);
+}
 
-  SummaryMerger merger;
-  double zero_weight = 0;
-  bool has_missing = false;
+// Lends each feature's or column's tally, and takes it back with the rows added.
+struct Tallies {
+  std::function<Tally(size_t)> lend;
+  std::function<void(size_t, Tally&)> take_back;
 };
 
 template <class T, bool kWeighted>
@@ -71,7 +73,7 @@ struct Workspace {
 
 template <class T, bool kWeighted>
 void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<double>& weights,
-                  size_t size, const SketchDone& done) {
+                  size_t size, const Tallies& all) {
   const std::vector<uint32_t> features = all_features(source.features());
   // Groups of about a cache line of each row, in a number that the threads share evenly.
   const size_t groups = round_up(divide_up(features.size() * sizeof(T), 64), team.size());
@@ -83,7 +85,9 @@ void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<dou
   team.for_each_block(features.size(), width, [&](size_t first, size_t count, size_t thread) {
     auto& space = workspaces[thread];
     if (!space) space.emplace(width * stride, block, size);
-    std::vector<Tally> tallies(count, Tally(size));
+    std::vector<Tally> tallies;
+    tallies.reserve(count);
+    for (size_t j = 0; j < count; ++j) tallies.push_back(all.lend(first + j));
     for (size_t row = 0; row < source.rows(); row += block) {
       team.check_interrupt(thread);
       const size_t rows = std::min(block, source.rows() - row);
@@ -93,16 +97,14 @@ void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<dou
                    tallies[j]);
       }
     }
-    for (size_t j = 0; j < count; ++j) done(first + j, tallies[j].finish(0, false));
+    for (size_t j = 0; j < count; ++j) all.take_back(first + j, tallies[j]);
   });
 }
 
 template <class T, bool kWeighted>
 void sketch_lists(Team& team, const SparseColumns& columns, const std::vector<double>& weights,
-                  size_t size, const SketchDone& done) {
+                  size_t size, const Tallies& all) {
   const size_t table_rows = columns.table_rows;
-  const double total = kWeighted ? std::accumulate(weights.begin(), weights.end(), 0.0)
-                                 : static_cast<double>(table_rows);
   const size_t room = std::min(std::max(kSketchBlock, size), table_rows);
   std::vector<std::optional<Workspace<T, kWeighted>>> workspaces(team.size());
 
@@ -112,7 +114,7 @@ void sketch_lists(Team& team, const SparseColumns& columns, const std::vector<do
     for (size_t index = first; index < first + count; ++index) {
       const SparseColumn& column = columns.columns[index];
       const Span<const uint32_t> rows = columns.rows_of(column);
-      Tally tally(size);
+      Tally tally = all.lend(index);
       double stored = 0;
       // A summary of so few values is exact, whatever the blocks.
       const size_t block = column.size <= size ? table_rows : kSketchBlock;
@@ -125,11 +127,26 @@ void sketch_lists(Team& team, const SparseColumns& columns, const std::vector<do
         space->add({space->values.data(), end - begin}, space->weights.data(), tally);
         begin = end;
       }
-      if (!kWeighted) stored = static_cast<double>(column.size);
-      tally.has_missing |= column.absent_is_missing && column.size < table_rows;
-      done(index, tally.finish(total - stored, column.absent_is_missing));
+      tally.entries += column.size;
+      tally.stored_weight += kWeighted ? stored : static_cast<double>(column.size);
+      all.take_back(index, tally);
     }
   });
+}
+
+void add_tiles(Team& team, const FeatureSource& source, const std::vector<double>& weights,
+               size_t size, const Tallies& tallies) {
+  if (source.features() == 0) return;
+  const auto narrow = weights.empty() ? sketch_tiles<float, false> : sketch_tiles<float, true>;
+  const auto wide = weights.empty() ? sketch_tiles<double, false> : sketch_tiles<double, true>;
+  (source.fits_float32() ? narrow : wide)(team, source, weights, size, tallies);
+}
+
+void add_lists(Team& team, const SparseColumns& columns, bool fits_float32,
+               const std::vector<double>& weights, size_t size, const Tallies& tallies) {
+  const auto narrow = weights.empty() ? sketch_lists<float, false> : sketch_lists<float, true>;
+  const auto wide = weights.empty() ? sketch_lists<double, false> : sketch_lists<double, true>;
+  (fits_float32 ? narrow : wide)(team, columns, weights, size, tallies);
 }
 
 }  // namespace
@@ -150,19 +167,73 @@ Summary SummaryMerger::result() const {
   return result;
 }
 
+void Tally::skip_to(size_t blocks) {
+  while (merger.added() < blocks) merger.add({});
+}
+
+FeatureSketch Tally::finish(size_t rows, double weight, double absent) const {
+  const double zeros = zero_weight + (absent == 0 ? weight - stored_weight : 0);
+  FeatureSketch sketch{merger.result(), has_missing || (std::isnan(absent) && entries < rows)};
+  if (zeros > 0) sketch.summary = Summary::merge(sketch.summary, Summary({{0, 0, zeros, zeros}}));
+  return sketch;
+}
+
+BlockSketches::BlockSketches(size_t size, size_t rows, double largest_weight)
+    : size_(size), weight_scale_(largest_weight > 0 ? weight_scale(largest_weight, rows) : 1) {}
+
+void BlockSketches::add(Team& team, const RawSource& block, Span<const double> weights) {
+  const std::vector<double> rounded = round_weights(weights, weight_scale_);
+  absent_ = block.absent();
+  const SparseColumns columns = absent_ ? block.columns(team) : SparseColumns(0);
+  std::vector<Tally*> own(absent_ ? columns.columns.size() : block.features());
+  for (uint32_t i = 0; i < own.size(); ++i) {
+    own[i] = &tallies_.try_emplace(absent_ ? columns.columns[i].feature : i, size_).first->second;
+  }
+  const Tallies tallies{[&](size_t i) {
+                          own[i]->skip_to(rows_ / kSketchBlock);
+                          return std::move(*own[i]);
+                        },
+                        [&](size_t i, Tally& tally) { *own[i] = std::move(tally); }};
+  if (absent_) {
+    add_lists(team, columns, block.fits_float32(), rounded, size_, tallies);
+  } else {
+    add_tiles(team, block, rounded, size_, tallies);
+  }
+  rows_ += block.rows();
+  weight_ += total_weight(rounded, block.rows());
+}
+
+std::vector<std::pair<uint32_t, size_t>> BlockSketches::seen() const {
+  std::vector<std::pair<uint32_t, size_t>> features;
+  features.reserve(tallies_.size());
+  for (const auto& [feature, tally] : tallies_)
+    features.emplace_back(feature, absent_ ? tally.entries : rows_);
+  return features;
+}
+
+FeatureSketch BlockSketches::finish(uint32_t feature) {
+  Tally tally = std::move(tallies_.at(feature));
+  tally.skip_to(divide_up(rows_, kSketchBlock));
+  return absent_ ? tally.finish(rows_, weight_, *absent_) : tally.finish(0, 0, 0);
+}
+
 void sketch_features(Team& team, const FeatureSource& source, Span<const double> weights,
                      size_t size, const SketchDone& done) {
-  if (source.features() == 0) return;
-  const auto narrow = weights.empty() ? sketch_tiles<float, false> : sketch_tiles<float, true>;
-  const auto wide = weights.empty() ? sketch_tiles<double, false> : sketch_tiles<double, true>;
-  (source.fits_float32() ? narrow : wide)(team, source, round_weights(weights), size, done);
+  add_tiles(team, source, round_weights(weights), size,
+            {[&](size_t /*feature*/) { return Tally(size); },
+             [&](size_t feature, Tally& tally) { done(feature, tally.finish(0, 0, 0)); }});
 }
 
 void sketch_columns(Team& team, const SparseColumns& columns, bool fits_float32,
                     Span<const double> weights, size_t size, const SketchDone& done) {
-  const auto narrow = weights.empty() ? sketch_lists<float, false> : sketch_lists<float, true>;
-  const auto wide = weights.empty() ? sketch_lists<double, false> : sketch_lists<double, true>;
-  (fits_float32 ? narrow : wide)(team, columns, round_weights(weights), size, done);
+  const std::vector<double> rounded = round_weights(weights);
+  const double weight = total_weight(rounded, columns.table_rows);
+  const auto finish = [&](size_t index, Tally& tally) {
+    const double absent = columns.columns[index].absent_is_missing ? kNaN : 0;
+    done(index, tally.finish(columns.table_rows, weight, absent));
+  };
+  add_lists(team, columns, fits_float32, rounded, size,
+            {[&](size_t /*index*/) { return Tally(size); }, finish});
 }
 
 }  // namespace hornbeam

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "data/block_summariser.h"
 #include "data/feature_source.h"
@@ -28,12 +29,53 @@ class SummaryMerger {
  public:
   explicit SummaryMerger(size_t size) : size_(size) {}
   void add(Summary summary);
+  size_t added() const { return added_; }
   Summary result() const;
 
  private:
   size_t size_;
   size_t added_ = 0;
   std::vector<Summary> pending_;  // One for each set bit of added_, the largest first.
+};
+
+// What is known of one feature, from the blocks so far.
+struct Tally {
+  explicit Tally(size_t size) : merger(size) {}
+
+  // Adds empty blocks until there are so many.
+  void skip_to(size_t blocks);
+  // Of a table with so many rows and so much weight, where each row that was not added is `absent`.
+  FeatureSketch finish(size_t rows, double weight, double absent) const;
+
+  SummaryMerger merger;
+  double zero_weight = 0;
+  bool has_missing = false;
+  // Of a sparse column.
+  size_t entries = 0;
+  double stored_weight = 0;
+};
+
+// Sketches rows that come a block at a time, to the same bits as if they had come together.
+class BlockSketches {
+ public:
+  // The weights of all the rows decide how each is rounded. `largest_weight` is 0 without any.
+  BlockSketches(size_t size, size_t rows, double largest_weight);
+
+  // Every block but the last has kSketchBlock rows.
+  void add(Team& team, const RawSource& block, Span<const double> weights);
+
+  // Each feature that has had an entry, with the number of them.
+  std::vector<std::pair<uint32_t, size_t>> seen() const;
+  // Frees what was kept for the feature. Several threads may finish different ones at once.
+  FeatureSketch finish(uint32_t feature);
+
+ private:
+  size_t size_;
+  double weight_scale_;
+  size_t rows_ = 0;
+  double weight_ = 0;
+  std::optional<double> absent_;
+  std::map<uint32_t, Tally> tallies_;
 };
 
 // Calls done(feature, sketch) once for each feature, in parallel. `weights` may be empty.

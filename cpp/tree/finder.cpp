@@ -16,10 +16,11 @@ struct WholeTotals {
 
 void Finder::start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) {
   outputs_ = outputs;
-  partition_.reset(team, outputs[0].rows.size(), sampler);
+  rows_.reset(team, sampler);
 }
 
 std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves, size_t output) {
+  settle(team);
   const Gradients& fitted = outputs_[output];
   using Pair = WholeTotals::Pair;
   constexpr double kRounder = Quantiser<WideCell>::kRounder;
@@ -30,7 +31,7 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
       0x1p50 / (fitted.largest_weight * static_cast<double>(fitted.rows.size())));
 
   std::vector<WholeTotals> parts(team.size() * leaves.size());
-  partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
+  rows_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
     if (!run.sampled) return;
     // A shifted cell's bits are its whole number plus a constant, and integers add faster.
     const Gradient* rows = &fitted.rows[run.first_row];
@@ -56,7 +57,7 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
       total.weight += parts[part].weight;
     }
     const auto whole = [](uint64_t bits) { return static_cast<double>(bit_cast<int64_t>(bits)); };
-    const auto rows = static_cast<double>(partition_.sampled_rows(leaves[i]));
+    const auto rows = static_cast<double>(rows_.sampled_rows(leaves[i]));
     totals[i] = {wide.to_sum(whole(total.sums[0]), whole(total.sums[1])),
                  weights.empty() ? rows : total.weight / weight_scale};
   }
@@ -65,7 +66,7 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
 
 void Finder::add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
                             Span<double> margins) {
-  partition_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t /*thread*/) {
+  rows_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t /*thread*/) {
     double* block = &margins[run.first_row];
     const double value = values[i];
 #pragma GCC unroll 4

@@ -4,12 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "tree/row_partition.h"
+#include "tree/node_rows.h"
 
 namespace hornbeam {
 
 class Finder {
  public:
+  explicit Finder(const std::vector<size_t>& page_rows) : rows_(page_rows) {}
   virtual ~Finder() = default;
 
   // Puts every row in node 0. A tree has one output, unless its leaves are vectors.
@@ -25,18 +26,19 @@ class Finder {
   virtual void close(size_t /*node*/) {}
 
   std::vector<NodeTotals> sum_leaves(Team& team, Span<const size_t> leaves, size_t output);
-  const RowPartition& rows() const { return partition_; }
+  const NodeRows& rows() const { return rows_; }
   // Adds values[i] to the margin of every row in leaves[i], sampled or not.
   void add_to_margins(Team& team, Span<const size_t> leaves, Span<const double> values,
                       Span<double> margins);
 
  protected:
-  RowPartition& partition() { return partition_; }
-  const RowPartition& partition() const { return partition_; }
+  // Called before leaves are summed, for a finder that puts off applying splits.
+  virtual void settle(Team& /*team*/) {}
+  RowPartition& partition(size_t page = 0) { return rows_.page(page); }
   const Gradients& gradients() const { return outputs_[0]; }
 
  private:
-  RowPartition partition_;
+  NodeRows rows_;
   Span<const Gradients> outputs_;
 };
 

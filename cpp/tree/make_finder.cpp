@@ -1,12 +1,35 @@
 #include "tree/make_finder.h"
 
 #include "base/error.h"
+#include "data/pages/paged_proposal.h"
 #include "tree/exact/exact_finder.h"
 #include "tree/hist/approx_finder.h"
+#include "tree/hist/paged_finder.h"
 
 namespace hornbeam {
+namespace {
 
-std::unique_ptr<Finder> make_finder(Team& team, const FeatureSource& source, const Params& params,
+template <class Base, class Proposer, class Matrix>
+std::unique_ptr<Finder> make_binned(const Matrix& matrix, const BinnedMatrix& layout,
+                                    const Params& params, size_t kept_bytes,
+                                    bool constant_hessians) {
+  const auto max_bin = static_cast<size_t>(params.max_bin);
+  const auto has_more_bins = [&](const BinnedFeature& feature) {
+    return feature.cuts.size() >= max_bin;
+  };
+  if (params.tree_method != "approx" ||
+      std::none_of(layout.stored().begin(), layout.stored().end(), has_more_bins)) {
+    return std::make_unique<Base>(matrix, params, kept_bytes);
+  }
+  if (params.proposal == "local")
+    return std::make_unique<Base>(matrix, params, kept_bytes, max_bin);
+  return std::make_unique<ApproxFinder<Base, Proposer>>(std::make_unique<Proposer>(matrix, max_bin),
+                                                        params, kept_bytes, constant_hessians);
+}
+
+}  // namespace
+
+std::unique_ptr<Finder> make_finder(Team& team, const TrainingRows& rows, const Params& params,
                                     bool constant_hessians) {
   if (params.proposal == "local" && params.tree_method != "approx") {
     fail("proposal='local' needs tree_method='approx', not '", params.tree_method, "'.");
@@ -16,23 +39,16 @@ std::unique_ptr<Finder> make_finder(Team& team, const FeatureSource& source, con
     fail("multi_strategy='multi_output_tree' needs tree_method='hist'.");
   }
   if (params.tree_method == "exact") {
-    return std::make_unique<ExactFinder>(team, dynamic_cast<const RawSource&>(source));
+    return std::make_unique<ExactFinder>(team, dynamic_cast<const RawSource&>(rows.source));
   }
-  const auto& matrix = dynamic_cast<const BinnedMatrix&>(source);
-  const size_t kept_bytes = std::max(size_t{256} << 20, matrix.entries());
-  const auto max_bin = static_cast<size_t>(params.max_bin);
-  const auto has_more_bins = [&](const BinnedFeature& feature) {
-    return feature.cuts.size() >= max_bin;
-  };
-  if (params.tree_method != "approx" ||
-      std::none_of(matrix.stored().begin(), matrix.stored().end(), has_more_bins)) {
-    return std::make_unique<HistFinder>(matrix, params, kept_bytes);
+  const auto& matrix = dynamic_cast<const BinnedMatrix&>(rows.source);
+  const size_t kept_bytes =
+      std::min(std::max(size_t{256} << 20, matrix.entries()), rows.histogram_bytes);
+  if (rows.pages != nullptr) {
+    return make_binned<PagedFinder, PagedProposal>(*rows.pages, matrix, params, kept_bytes / 2,
+                                                   constant_hessians);
   }
-  if (params.proposal == "local") {
-    return std::make_unique<HistFinder>(matrix, params, kept_bytes, max_bin);
-  }
-  return std::make_unique<ApproxFinder>(std::make_unique<Proposal>(matrix, max_bin), params,
-                                        kept_bytes, constant_hessians);
+  return make_binned<HistFinder, Proposal>(matrix, matrix, params, kept_bytes, constant_hessians);
 }
 
 }  // namespace hornbeam

@@ -3,14 +3,21 @@
 
 #include <memory>
 
-#include "data/feature_source.h"
+#include "data/pages/paged_matrix.h"
 #include "tree/finder.h"
 
 namespace hornbeam {
 
-// `source` is a RawSource for the exact method, and a BinnedMatrix for the others. The approximate
-// method proposes its cuts among that matrix's. The source must outlive the finder.
-std::unique_ptr<Finder> make_finder(Team& team, const FeatureSource& source, const Params& params,
+// What trees are grown from. It must outlive the finder.
+struct TrainingRows {
+  // A RawSource for the exact method, and a BinnedMatrix for the others. The approximate method
+  // proposes its cuts among that matrix's.
+  const FeatureSource& source;
+  const PagedMatrix* pages = nullptr;  // If there are any, `source` is their layout.
+  size_t histogram_bytes = SIZE_MAX;
+};
+
+std::unique_ptr<Finder> make_finder(Team& team, const TrainingRows& rows, const Params& params,
                                     bool constant_hessians);
 
 }  // namespace hornbeam

@@ -27,22 +27,22 @@ size_t draw_rows(const Sampler& sampler, size_t first_row, Span<uint16_t> offset
 
 }  // namespace
 
-void RowPartition::reset(Team& team, size_t rows, const Sampler& sampler) {
+void RowPartition::reset(Team& team, size_t first_row, size_t rows, const Sampler& sampler) {
   block_bits_ = kMostBlockBits;
   while (block_bits_ > kLeastBlockBits && rows >> block_bits_ < 4 * (team.size() - 1))
     --block_bits_;
   const size_t block = size_t{1} << block_bits_;
   if (offsets_.size() != rows) offsets_ = Buffer<uint16_t>(rows);
   constexpr size_t kRoom = (size_t{1} << kMostBlockBits) + 8;
-  while (scratch_.size() < team.size()) {
-    scratch_.push_back({Buffer<uint16_t>(kRoom), Buffer<uint16_t>(kRoom)});
+  while (scratch_->size() < team.size()) {
+    scratch_->push_back({Buffer<uint16_t>(kRoom), Buffer<uint16_t>(kRoom)});
   }
   block_ends_.resize(divide_up(rows, block));
 
   std::vector<size_t> taken(block_ends_.size());
   team.for_each_block(rows, block, [&](size_t first, size_t count, size_t thread) {
-    taken[first / block] =
-        draw_rows(sampler, first, {&offsets_[first], count}, scratch_[thread].spare.data());
+    taken[first / block] = draw_rows(sampler, first_row + first, {&offsets_[first], count},
+                                     (*scratch_)[thread].spare.data());
   });
   segments_.clear();
   nodes_.assign(1, {});
@@ -57,10 +57,10 @@ void RowPartition::reset(Team& team, size_t rows, const Sampler& sampler) {
 
 void RowPartition::add_children(Span<const Branch> branches) {
   for (const Branch& branch : branches) {
-    const NodeRows parent = nodes_[branch.node];
+    const Segments parent = nodes_[branch.node];
     nodes_.resize(std::max(nodes_.size(), branch.left + 2));
     for (const bool left : {true, false}) {
-      NodeRows& child = nodes_[branch.left + (left ? 0 : 1)];
+      Segments& child = nodes_[branch.left + (left ? 0 : 1)];
       child = {segments_.size(), segments_.size(), 0};
       for (size_t i = parent.first_segment; i < parent.end_segment; ++i) {
         const auto [begin, count, sampled, lefts] = segments_[i];
@@ -85,7 +85,7 @@ void RowPartition::list_sampled_rows(size_t node, size_t first, Span<uint32_t> o
   }
 }
 
-void RowPartition::add_segment(NodeRows& node, Segment segment) {
+void RowPartition::add_segment(Segments& node, Segment segment) {
   if (segment.count == 0) return;
   segments_.push_back(segment);
   node.end_segment = segments_.size();
@@ -95,7 +95,7 @@ void RowPartition::add_segment(NodeRows& node, Segment segment) {
 size_t RowPartition::sort_by_block(Span<const size_t> nodes) {
   const auto each_segment = [&](const auto& visit) {
     for (uint32_t i = 0; i < nodes.size(); ++i) {
-      const NodeRows& node = nodes_[nodes[i]];
+      const Segments& node = nodes_[nodes[i]];
       for (size_t s = node.first_segment; s < node.end_segment; ++s) {
         visit(Visit{i, static_cast<uint32_t>(s)}, block_ends_[segments_[s].begin >> block_bits_]);
       }

@@ -27,8 +27,12 @@ class RowPartition {
     Buffer<uint16_t> codes;
   };
 
-  // Puts every row in node 0.
-  void reset(Team& team, size_t rows, const Sampler& sampler);
+  // Partitions that are used in turn may share their scratch.
+  explicit RowPartition(std::shared_ptr<std::vector<Scratch>> scratch)
+      : scratch_(std::move(scratch)) {}
+
+  // Puts every row in node 0. The sampler knows them as the rows from `first_row` on.
+  void reset(Team& team, size_t first_row, size_t rows, const Sampler& sampler);
   // Calls route(branch, run, scratch) for each run of each branch's node, in parallel. It must move
   // the offsets that go left to the front, in order, and return their count.
   template <class Router>
@@ -37,7 +41,7 @@ class RowPartition {
     for (size_t i = 0; i < branches.size(); ++i) parents[i] = branches[i].node;
     for_each_visit(team, parents, [&](Visit item, size_t thread) {
       Segment& segment = segments_[item.segment];
-      segment.lefts = route(branches[item.node], run_of(segment), scratch_[thread]);
+      segment.lefts = route(branches[item.node], run_of(segment), (*scratch_)[thread]);
     });
     add_children(branches);
   }
@@ -72,7 +76,7 @@ class RowPartition {
     bool sampled;
     uint32_t lefts = 0;  // Set when it is split.
   };
-  struct NodeRows {
+  struct Segments {
     size_t first_segment = 0;
     size_t end_segment = 0;
     size_t sampled_rows = 0;
@@ -87,7 +91,7 @@ class RowPartition {
             {&offsets_[segment.begin], segment.count},
             segment.sampled};
   }
-  void add_segment(NodeRows& node, Segment segment);
+  void add_segment(Segments& node, Segment segment);
   void add_children(Span<const Branch> branches);
   // Fills visits_ and block_ends_, and returns the number of rows.
   size_t sort_by_block(Span<const size_t> nodes);
@@ -107,9 +111,9 @@ class RowPartition {
 
   int block_bits_ = 0;
   Buffer<uint16_t> offsets_;
-  std::vector<Scratch> scratch_;
+  std::shared_ptr<std::vector<Scratch>> scratch_;
   std::vector<Segment> segments_;
-  std::vector<NodeRows> nodes_;
+  std::vector<Segments> nodes_;
   std::vector<Visit> visits_;
   std::vector<size_t> block_ends_;  // In visits_.
 };

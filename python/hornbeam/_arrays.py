@@ -77,7 +77,7 @@ def as_native_numbers(data: ArrayLike) -> tuple[NDArray[Any], NDArray[np.bool_] 
 
 def as_labels(label: ArrayLike, rows: int) -> Floats:
     """Return a checked copy of the labels."""
-    labels = _as_floats("label", label)
+    labels = as_floats("label", label)
     if labels.ndim != 2 or len(labels) != rows or labels.shape[1] < 2:
         labels = as_column("label", labels, rows)
     for column in np.atleast_2d(labels.T):
@@ -97,7 +97,7 @@ def as_weights(weight: ArrayLike, rows: int) -> Floats:
 
 def as_feature_weights(given: ArrayLike, width: int) -> Floats | None:
     """Return a checked copy of the features' weights, or None for an empty array."""
-    weights = _as_floats("feature_weights", given)
+    weights = as_floats("feature_weights", given)
     if weights.shape == (0,):
         return None
     if weights.shape != (width,) or not (
@@ -111,7 +111,7 @@ def as_feature_weights(given: ArrayLike, width: int) -> Floats | None:
 
 def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
     """Return a checked copy of the base margins, with shape (rows, outputs)."""
-    margins = _as_floats("base_margin", base_margin)
+    margins = as_floats("base_margin", base_margin)
     # Several outputs may come flattened, a row at a time.
     flat = margins.ndim == 1 and margins.size % max(rows, 1) == 0 and margins.size >= rows
     if not flat and (margins.ndim != 2 or len(margins) != rows):
@@ -185,7 +185,8 @@ def _check_kept_apart(exact: NDArray[Any], rounded: Floats) -> Floats:
     return rounded
 
 
-def _as_floats(name: str, given: ArrayLike) -> Floats:
+def as_floats(name: str, given: ArrayLike) -> Floats:
+    """Return a copy as float64, with NaN where it is missing."""
     values, mask = _as_numbers(name, given)
     floats = values.astype(np.float64, order="C")
     if mask is not None:
@@ -197,7 +198,7 @@ def as_column(name: str, given: ArrayLike, rows: int) -> Floats:
     """Return a copy of one number for each row."""
     if rows == 0:
         raise ValueError(f"The data is empty: it has no rows for {name} to describe.")
-    column = _as_floats(name, given)
+    column = as_floats(name, given)
     if column.shape not in ((rows,), (rows, 1)):
         raise ValueError(
             f"{name} has shape {column.shape}, but the data has {rows} rows. Give one number for "

@@ -40,9 +40,14 @@ def open_binary(path: Path) -> Any:
     return opener(path) if opener else path.open("rb")
 
 
+def is_compressed(path: Path) -> bool:
+    """Return whether a file's name says that it is compressed."""
+    return path.suffix.lower() in _OPENERS
+
+
 def format_suffix(path: Path) -> str:
     """Return the ending that names a file's format, such as ``.csv`` for ``a.CSV.gz``."""
-    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
 
 
 @contextmanager

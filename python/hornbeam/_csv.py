@@ -17,10 +17,10 @@ from pyarrow import csv as arrow_csv
 
 from hornbeam._cells import NULL_NUMBERS, Cells, ColumnReader
 from hornbeam._compression import format_suffix, open_binary, reading
-from hornbeam._inputs import Input, take_columns
+from hornbeam._inputs import Edit, Input, take_columns
 from hornbeam._params import check_count
 from hornbeam._spelling import Spelling, look_like_values
-from hornbeam._table import Table, check_distinct
+from hornbeam._table import Column, Table, check_distinct
 
 _TITLE = " If a title stands above the header, pass skip_rows=; for another separator, sep=."
 # pandas and R leave the name of their row numbers blank. This is what pandas then calls them.
@@ -35,8 +35,10 @@ def read_csv(
     named: Mapping[str, str | int],
     options: Mapping[str, Any],
     declared: Any,
-) -> Input:
-    """Return the files' rows, end to end, with the ``named`` columns taken out."""
+    batch_bytes: float,
+    edit: Edit | None,
+) -> Iterator[Input]:
+    """Yield the files' rows, about so many bytes at a time, less the ``named`` columns."""
     spelling = Spelling.checked(options.get("decimal", "."), options.get("date_format"))
     by_name = any(isinstance(column, str) for column in named.values())
     files = []
@@ -45,22 +47,36 @@ def read_csv(
             files.append(CsvFile(path, options, by_name))
             for name in sorted(set(files[0].names) ^ set(files[-1].names)):
                 raise ValueError(f"only one of it and {str(paths[0])!r} has the column {name!r}.")
-    readers = {
-        name: ColumnReader(Cells(name, tuple(files), spelling), streams=declared is None)
-        for name in files[0].names
-    }
-    for file in files:
-        for batch in file.batches(has_label="label" in named):
+    first = files[0]
+    places = {role: first.place_of(column) for role, column in named.items()}
+    for columns in _typed_batches(files, spelling, declared is None, "label" in named, batch_bytes):
+        given = Input(Table(columns, tuple(first.names) if first.has_header else None, missing))
+        given = take_columns(edit(given) if edit else given, places)
+        assert isinstance(given.features, Table)
+        yield Input(_without_row_numbers(given.features, len(files)), given.info)
+
+
+def _typed_batches(
+    files: list["CsvFile"], spelling: Spelling, streams: bool, has_label: bool, batch_bytes: float
+) -> Iterator[tuple[Column, ...]]:
+    readers: dict[str, ColumnReader] = {}
+    size = total = 0
+    for index, file in enumerate(files):
+        for batch in file.batches(has_label, batch_bytes):
+            readers = readers or {
+                name: ColumnReader(Cells(name, tuple(files[index:]), spelling), streams)
+                for name in files[0].names
+            }
             for name, cells in batch.items():
                 readers[name].add(cells)
-    columns = {name: readers.pop(name).finish() for name in files[0].names}
-    if not len(next(iter(columns.values())).values):
-        raise ValueError(f"{str(paths[0])!r} is empty: it has no rows of data.")
-    table = Table(tuple(columns.values()), tuple(columns) if files[0].has_header else None, missing)
-    places = {role: files[0].place_of(column) for role, column in named.items()}
-    given = take_columns(Input(table), places)
-    assert isinstance(given.features, Table)
-    return Input(_without_row_numbers(given.features, len(files)), given.info)
+                size, total = size + cells.nbytes + 8 * len(cells), total + len(cells)
+            if size >= batch_bytes:
+                yield tuple(readers.pop(name).finish() for name in files[0].names)
+                size = 0
+    if total == 0:
+        raise ValueError(f"{str(files[0].path)!r} is empty: it has no rows of data.")
+    if size:
+        yield tuple(readers.pop(name).finish() for name in files[0].names)
 
 
 def _without_row_numbers(table: Table, files: int) -> Table:
@@ -116,12 +132,12 @@ class CsvFile:
         is_number = isinstance(column, int) and self.has_header and column < len(self._fields)
         return self._fields[int(column)] if is_number else column
 
-    def batches(self, has_label: bool) -> Iterator[dict[str, Any]]:
+    def batches(self, has_label: bool, batch_bytes: float) -> Iterator[dict[str, Any]]:
         """Yield the columns of each batch of rows, as Arrow strings without padding."""
         places = list(map(str, range(len(self._fields))))
         blank_rows = 0
         with reading(self.path, "a CSV file"), open_binary(self.path) as stream:
-            for batch in self._arrow_batches(stream, places):
+            for batch in self._arrow_batches(stream, places, batch_bytes):
                 if "\n" in batch.columns[-1][-1].as_py():
                     self._check_records()
                 columns = list(map(self._cleaned, batch.columns))
@@ -170,16 +186,18 @@ class CsvFile:
                 "one cell, or quoted=False if quotes are plain text."
             )
 
-    def _arrow_batches(self, stream: Any, places: list[str]) -> Iterator[Any]:
+    def _arrow_batches(self, stream: Any, places: list[str], batch_bytes: float) -> Iterator[Any]:
         def on_ragged(row: Any) -> str:
             return "error" if row.text.strip(f" \t{self._sep}") else "skip"
 
+        # The reader keeps many blocks in hand. A row must fit in one.
+        block_bytes = min(max(2**22, 2**15 * len(places)), batch_bytes / 8)
         try:
             reader = arrow_csv.open_csv(
                 stream,
                 arrow_csv.ReadOptions(
                     use_threads=False,
-                    block_size=min(max(2**22, 2**15 * len(places)), 2**28),
+                    block_size=int(max(min(block_bytes, 2**28), 2**16, 2**9 * len(places))),
                     skip_rows=self._lines_before_data,
                     column_names=places,
                     encoding=self._encoding,

@@ -3,14 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 from urllib.parse import parse_qsl
 
 from hornbeam._binary import MAGIC, read_binary
-from hornbeam._compression import format_suffix, import_pyarrow, open_binary, reading
-from hornbeam._inputs import Data, Input, take_columns
+from hornbeam._compression import format_suffix, import_pyarrow, is_compressed, open_binary, reading
+from hornbeam._inputs import Data, Edit, Input, take_columns
 from hornbeam._libsvm import read_libsvm
 from hornbeam._params import check_choice, check_count
 
@@ -36,16 +36,19 @@ _URI_KEYS = ("format", "label_column", "weight_column", "delimiter", "labels")
 _LIBSVM_LINE = re.compile(rb"^[ \t]*[^\s,;]+([ \t]+\w+:[^\s:,;]+)+[ \t]*(#.*)?$", re.MULTILINE)
 
 
-def read_files(
+def read_batches(
     data: Data,
     missing: float | None,
     named: Mapping[str, str | int],
     options: Mapping[str, Any],
     declared: Any,
-) -> Input:
-    """Return the rows of a path, a glob or a list of them.
+    batch_bytes: float = 2**24,
+    edit: Edit | None = None,
+) -> Iterator[Input]:
+    """Yield the rows of a path, a glob or a list of them, with about so many bytes at a time.
 
     ``named`` gives the columns that hold the label and so on, and ``declared`` the feature types.
+    ``edit`` is applied to each batch before those columns are taken out.
     """
     paths, query = _find(data)
     named = dict(named)
@@ -55,29 +58,43 @@ def read_files(
                 raise ValueError(f"{role}= and the path's {key} both name a column. Give one.")
             named[role] = check_count(key, query[key])
     options = {**options} | ({"sep": query["delimiter"]} if "delimiter" in query else {})
-    formats = {
-        query.get("format") or _format_of(path, bool(named or options)): path for path in paths
-    }
-    if len(formats) > 1:
-        raise ValueError(
-            f"The files must have one format: {' and '.join(map(str, formats.values()))} differ."
-        )
-    kind = check_choice("format", next(iter(formats)), ("csv", "parquet", "libsvm", "binary"))
+    kind = _shared_format(paths, query, bool(named or options))
     if "labels" in query and kind != "libsvm":
         raise ValueError("A path's labels= applies only to LIBSVM files.")
     if kind == "csv":
         import_pyarrow()
         from hornbeam._csv import read_csv
 
-        return read_csv(paths, missing, named, options, declared)
+        yield from read_csv(paths, missing, named, options, declared, batch_bytes, edit)
+        return
     refuse_options(options)
+    batches: Iterable[Input]
     if kind == "parquet":
-        return take_columns(_read_parquet(paths, missing), named)
-    if kind == "libsvm":
-        return take_columns(read_libsvm(paths, missing, query.get("labels")), named)
-    if len(paths) > 1:
+        import_pyarrow()
+        from hornbeam._parquet import read_parquet
+
+        batches = read_parquet(paths, missing, batch_bytes)
+    elif kind == "libsvm":
+        batches = read_libsvm(paths, missing, query.get("labels"), batch_bytes)
+    elif len(paths) > 1:
         raise ValueError("A DMatrix reads one file from save_binary, not several.")
-    return take_columns(read_binary(paths[0], missing), named)
+    else:
+        batches = [read_binary(paths[0], missing)]
+    for batch in batches:
+        yield take_columns(edit(batch) if edit else batch, named)
+
+
+def bytes_to_load(data: Data) -> int:
+    """Return a generous estimate of the memory that reading some files whole and training takes."""
+    paths, query = _find(data)
+    kind = query.get("format") or _format_of(paths[0], has_columns=True)
+    if kind == "parquet":
+        import_pyarrow()
+        from hornbeam._parquet import count_cells
+
+        return 24 * sum(map(count_cells, paths))
+    sizes = (path.stat().st_size * (8 if is_compressed(path) else 1) for path in paths)
+    return 0 if kind == "binary" else 6 * sum(sizes)
 
 
 def refuse_options(options: Mapping[str, Any]) -> None:
@@ -120,33 +137,10 @@ def _format_of(path: Path, has_columns: bool) -> str:
     return "csv" if is_table else "libsvm"
 
 
-def _read_parquet(paths: list[Path], missing: float | None) -> Input:
-    pyarrow = import_pyarrow()
-    from pyarrow import parquet
-
-    from hornbeam._frames import from_frame
-
-    tables = []
-    for path in paths:
-        with reading(path, "a Parquet file"):
-            texts = [f.name for f in parquet.read_schema(path) if "string" in str(f.type)[:12]]
-            with parquet.ParquetFile(path, read_dictionary=texts) as file:
-                tables.append(pyarrow.Table.from_batches(file.iter_batches(), file.schema_arrow))
-            for name in set(tables[0].column_names) ^ set(tables[-1].column_names):
-                raise ValueError(f"only one of it and {str(paths[0])!r} has the column {name!r}.")
-    try:
-        whole = (
-            pyarrow.concat_tables(tables, promote_options="permissive") if paths[1:] else tables[0]
+def _shared_format(paths: list[Path], query: dict[str, str], has_columns: bool) -> str:
+    formats = {query.get("format") or _format_of(path, has_columns): path for path in paths}
+    if len(formats) > 1:
+        raise ValueError(
+            f"The files must have one format: {' and '.join(map(str, formats.values()))} differ."
         )
-    except (pyarrow.ArrowInvalid, pyarrow.ArrowTypeError) as error:
-        raise ValueError(f"The files' columns differ in type: {error}") from None
-    return Input(from_frame(_with_pandas_categories(whole), missing))
-
-
-def _with_pandas_categories(table: Any) -> Any:
-    """Parquet stores categories that are not text as plain values, and pandas notes which."""
-    for entry in (table.schema.pandas_metadata or {}).get("columns", []):
-        index = table.schema.get_field_index(str(entry.get("field_name")))
-        if entry.get("pandas_type") == "categorical" and index >= 0:
-            table = table.set_column(index, entry["field_name"], table[index].dictionary_encode())
-    return table
+    return check_choice("format", next(iter(formats)), ("csv", "parquet", "libsvm", "binary"))

@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -25,6 +25,9 @@ class Input:
 
     features: Features
     info: dict[str, Any] = field(default_factory=dict)
+
+
+Edit: TypeAlias = Callable[[Input], Input]
 
 
 def has_open_width(features: Features) -> bool:
@@ -113,8 +116,10 @@ def _find(table: Table, role: str, name: str | int) -> int:
 
 def _as_array(role: str, name: str | int, column: Column) -> Any:
     if role == "qid" and column.kind == CATEGORY:
+        # Unlike its code, an id's hash is the same in every batch.
+        ids = np.array([*(hash(str(level)) for level in column.levels), 0])[column.values]
         words = [code for code, level in enumerate(column.levels) if level in ("", None)]
-        return np.ma.array(column.values, mask=np.isin(column.values, [-1, *words]))
+        return np.ma.array(ids, mask=np.isin(column.values, [-1, *words]))
     if role == "qid" and column.kind != NUMBER:
         return column.values
     if column.kind == CATEGORY and column.is_empty():

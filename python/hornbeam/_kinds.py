@@ -71,6 +71,11 @@ class Kind:
         return cls(CATEGORY, tuple(levels)) if levels else cls(EMPTY)
 
     @property
+    def description(self) -> str:
+        """What messages call the type."""
+        return "text" if self._is_text else self.name
+
+    @property
     def level_count(self) -> int:
         """The number of codes."""
         return len(self.levels) + self.is_open
@@ -99,10 +104,9 @@ class Kind:
             return Column(NUMBER, np.broadcast_to(np.float32(math.nan), len(column.values)))
         if not self._matches(column):
             now = "text" if column.holds_text() else column.kind
-            was = "text" if self._is_text else self.name
             raise ValueError(
-                f"Column {name} has the type {now}, but in training it had the type {was}. "
-                "Convert it."
+                f"Column {name} has the type {now}, but in training it had the type "
+                f"{self.description}. Convert it."
             )
         if self.name == NUMBER:
             return column.as_numbers() if column.kind == CATEGORY else column

@@ -55,20 +55,23 @@ def may_merge(values: NDArray[Any]) -> NDArray[np.bool_] | None:
     return np.asarray((values > EXACT_INTEGERS) | (values < -float(EXACT_INTEGERS - 1)))
 
 
-def offset_for_integers(name: str, values: NDArray[Any], missing: float) -> float:
-    """Return the offset under which float64 merges the fewest of some integers."""
-    distinct = np.setdiff1d(values, markers_in(values.dtype, missing))
-    return _best_offset(name, distinct, minus, 0)
-
-
-def offset_for_times(name: str, times: NDArray[Any]) -> float:
-    """Return the same for datetimes or timedeltas, in microseconds."""
-    times = times[~np.isnat(times)]
+def may_need_offset(values: NDArray[Any]) -> bool:
+    """Return whether float64 may fail to hold some integers, or some times as microseconds."""
+    if values.dtype.kind not in "mM":
+        return may_merge(values) is not None
+    times = values[~np.isnat(values)]
     whole = times.astype(f"{times.dtype.kind}8[us]", copy=False)
-    if may_merge(whole.view(np.int64)) is None and (whole is times or (whole == times).all()):
-        return 0
+    return may_merge(whole.view(np.int64)) is not None or not (
+        whole is times or (whole == times).all()
+    )
+
+
+def offset_for(name: str, values: NDArray[Any], missing: float) -> float:
+    """Return the offset under which float64 merges the fewest of some integers or times."""
+    if values.dtype.kind not in "mM":
+        return _best_offset(name, np.setdiff1d(values, markers_in(values.dtype, missing)), minus, 0)
     # The core takes fractions this close for one value and its rounding error.
-    return _best_offset(name, np.unique(times), microseconds, 2**-50)
+    return _best_offset(name, np.unique(values[~np.isnat(values)]), microseconds, 2**-50)
 
 
 def _best_offset(

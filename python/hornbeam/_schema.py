@@ -10,7 +10,7 @@ import numpy as np
 from hornbeam._arrays import DenseFeatures, Floats
 from hornbeam._inputs import Features, has_open_width
 from hornbeam._kinds import EMPTY, Kind, declare
-from hornbeam._numbers import may_merge, offset_for_integers, offset_for_times
+from hornbeam._numbers import may_merge, may_need_offset, offset_for
 from hornbeam._params import check_choice, suggest
 from hornbeam._sparse import SparseFeatures
 from hornbeam._table import CATEGORY, NUMBER, Column, Table, check_distinct
@@ -63,26 +63,26 @@ class Schema:
         width = len(names) if names else features.shape[1]
         bare = cls(width, names, missing, types=types, open_width=has_open_width(features))
         kinds, offsets = {}, {}
-        for index, column, own_weights in _columns_to_learn(features, types, weights):
+        for index, column, own_weights in columns_to_learn(features, types, weights):
             name = bare.label(index)
             was_numbers = column.kind == NUMBER
             column = declare(name, column, types[index]) if types else column
             kind = Kind.learn(name, column, missing, own_weights)
             if kind.name != NUMBER:
                 kinds[index] = replace(kind, from_numbers=was_numbers and kind.name == CATEGORY)
-            if kind.name == NUMBER and may_merge(column.values) is not None:
-                present = column.values if column.mask is None else column.values[~column.mask]
-                offsets[index] = offset_for_integers(name, present, missing)
-            elif kind.name not in (NUMBER, CATEGORY, EMPTY):
-                offsets[index] = offset_for_times(name, column.values)
-        every = range(width if any(offsets.values()) else 0)
+            if kind.name not in (CATEGORY, EMPTY) and may_need_offset(column.values):
+                offsets[index] = offset_for(name, column.present(), missing)
         return replace(
             bare,
-            offsets=tuple(offsets.get(index, 0.0) for index in every),
             kinds=kinds,
             types=types or default_types(features),
             from_table=isinstance(features, Table),
-        )
+        ).with_offsets(offsets)
+
+    def with_offsets(self, offsets: Mapping[int, float]) -> "Schema":
+        """Return the schema with these offsets, by feature."""
+        every = range(self.width if any(offsets.values()) else 0)
+        return replace(self, offsets=tuple(offsets.get(index, 0.0) for index in every))
 
     def check(self, width: int, names: Names, open_width: bool = False) -> None:
         """Raise ValueError unless columns of this width, and these names if any, are ours."""
@@ -119,7 +119,7 @@ class Schema:
         """Return the schema for training further on these features."""
         if has_open_width(features) and features.shape[1] > self.width:
             self.check(features.shape[1], None)
-        for index, column, _ in _columns_to_learn(self.align(features, names), None, None):
+        for index, column, _ in columns_to_learn(self.align(features, names), None, None):
             name, kind = self.label(index), self.kind(index)
             if kind.name == EMPTY and not column.is_empty():
                 raise ValueError(
@@ -130,7 +130,7 @@ class Schema:
                 kind.name == NUMBER == column.kind
                 and not self.offset(index)
                 and may_merge(column.values) is not None
-                and offset_for_integers(name, column.values, self.missing)
+                and offset_for(name, column.values, self.missing)
             ):
                 raise ValueError(
                     f"Column {name} has integers past 2**53 that this model cannot tell apart. "
@@ -230,7 +230,7 @@ def _one_for_each(what: str, given: Iterable[str], width: int) -> list[str]:
     return listed
 
 
-def _columns_to_learn(
+def columns_to_learn(
     features: Features, types: Names, weights: Floats | None
 ) -> Iterator[tuple[int, Column, Floats | None]]:
     """Yield each column that may be more than plain numbers, between its index and its weights."""

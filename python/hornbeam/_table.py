@@ -72,6 +72,10 @@ class Column:
         used = (self.levels[code] for code in np.flatnonzero(uses).tolist())
         return [level for level in used if level is not None and level not in self.null_words]
 
+    def present(self) -> NDArray[Any]:
+        """Return the values that are not masked."""
+        return self.values if self.mask is None else self.values[~self.mask]
+
     def is_empty(self) -> bool:
         """Return whether every value is missing."""
         if self.kind == CATEGORY:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from hornbeam import _dart, _native
 from hornbeam._arrays import Floats
 from hornbeam._constraints import constraints_of
 from hornbeam._model import Model
+from hornbeam._paging import Part
 from hornbeam._settings import Settings
 from hornbeam.dmatrix import DMatrix
 
@@ -26,7 +27,7 @@ class TrackedMatrix:
     def __init__(self, matrix: DMatrix, model: Model) -> None:
         self.version = matrix._version
         self._model = model
-        self._source: _native.FeatureSource | None = None
+        self._resident: list[Part] | None = None
         self._margins = model.start_margins(matrix.num_row(), matrix._info.get("base_margin"))
         self._rounds, self._revision = 0, model.revision
         self._trainer: tuple[bool, _native.Trainer] | None = None
@@ -42,8 +43,10 @@ class TrackedMatrix:
             )
             self._rounds, self._revision = 0, model.revision
         if self._rounds < rounds:
-            self._source = self._source or matrix._source(model.schema)
-            model.add_rounds(range(self._rounds, rounds), self._source, self._margins, threads)
+            for first, end, source in self._parts(matrix):
+                model.add_rounds(
+                    range(self._rounds, rounds), source, self._margins[:, first:end], threads
+                )
             self._rounds = rounds
         return self._margins
 
@@ -83,7 +86,7 @@ class TrackedMatrix:
         """Return each metric's value under the rounds that the model uses."""
         metrics = settings.metrics
         if self._evaluator is None:
-            self._source = self._source or matrix._source(self._model.schema)
+            self._parts(matrix)  # Checks the columns.
             if not metrics:
                 return {}
             self._evaluator = _native.Evaluator(
@@ -94,6 +97,11 @@ class TrackedMatrix:
         for name in (name for name, score in scores.items() if math.isnan(score)):
             warnings.warn(f"{name} is NaN, because the labels hold only one class.", stacklevel=2)
         return scores
+
+    def _parts(self, matrix: DMatrix) -> Iterable[Part]:
+        parts = self._resident or matrix._parts(self._model.schema)
+        self._resident = parts if isinstance(parts, list) else None
+        return parts
 
     def _make_trainer(
         self, matrix: DMatrix, settings: Settings, threads: int, is_custom: bool
@@ -107,7 +115,14 @@ class TrackedMatrix:
             _native.Targets(labels, weights, None) if is_custom else targets_of(matrix, settings)
         )
         source = matrix._for_training(schema, settings, threads)
-        return _native.Trainer(settings.native, source, targets, self._margins, constraints)
+        return _native.Trainer(
+            settings.native,
+            source,
+            targets,
+            self._margins,
+            constraints,
+            matrix._memory.histogram_bytes,
+        )
 
 
 def targets_of(matrix: DMatrix, settings: Settings) -> _native.Targets:

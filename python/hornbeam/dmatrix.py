@@ -1,6 +1,6 @@
 """Rows to train on or predict for."""
 
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,19 +8,24 @@ from numpy.typing import ArrayLike, NDArray
 
 from hornbeam import _model_file, _native
 from hornbeam._arrays import Floats, as_feature_weights
+from hornbeam._batch_schema import learn_schema
+from hornbeam._batches import Batches
 from hornbeam._binary import to_binary
-from hornbeam._files import CsvOptions, read_files, refuse_options
+from hornbeam._contents import bin_edges, count_present, to_csr
+from hornbeam._files import CsvOptions
 from hornbeam._inputs import (
     Data,
+    Edit,
     Features,
     Input,
-    as_features,
     check_marker,
     has_open_width,
     is_paths,
     names_of,
-    take_columns,
 )
+from hornbeam._loading import Loader
+from hornbeam._memory import Folders, Memory, Size
+from hornbeam._paging import Bins, Pager, Part
 from hornbeam._params import SPECS, check_choice, check_param
 from hornbeam._row_info import ROW_FIELDS, RowInfo
 from hornbeam._schema import Names, Schema, check_names, check_types, default_types
@@ -28,6 +33,7 @@ from hornbeam._settings import Settings
 from hornbeam._table import Level, Table
 from hornbeam._threads import thread_count
 from hornbeam._views import check_finite, view
+from hornbeam.data_iter import DataIter, cache_dir_of
 
 RowValues = ArrayLike | str | None
 FeatureTypes = Sequence[str] | Mapping[str, str] | None
@@ -42,7 +48,7 @@ class DMatrix(RowInfo):
 
     Parameters
     ----------
-    data : array, frame or sparse matrix of shape (n_rows, n_features), or files
+    data : array, frame or sparse matrix of shape (n_rows, n_features), files or a DataIter
         Files are a path, a glob or a list of them: CSV, TSV, Parquet, LIBSVM, or from
         `save_binary`. Infinity is an error. An entry that a sparse matrix does not store is 0.
     label : array of shape (n_rows,) or (n_rows, n_targets), optional
@@ -67,6 +73,11 @@ class DMatrix(RowInfo):
         ``"c"`` makes a feature categorical. ``"q"``, ``"float"``, ``"int"`` and ``"i"`` do not.
     nthread : int, optional
         The most threads to read the data with. By default, all that the process may use.
+    memory_limit : int or str, optional
+        Bytes, or a size such as ``"2GB"``. Features that need more go to disk, and give the same
+        model. For files and iterators, the default is half the memory available.
+    cache_dir : path or list of paths, optional
+        Where they go: by default ``$TMPDIR``, or else /var/tmp. Several folders share the pages.
     silent, enable_categorical : bool
         Change nothing: nothing is printed, and categories always work.
     sep, decimal, skip_rows, encoding, header, date_format, quoted : optional
@@ -74,6 +85,8 @@ class DMatrix(RowInfo):
         if not UTF-8; whether there is a header; the ``strptime`` format of dates; and whether
         quotes enclose cells.
     """
+
+    _keeps_values = True
 
     def __init__(
         self,
@@ -93,6 +106,9 @@ class DMatrix(RowInfo):
         feature_types: FeatureTypes = None,
         nthread: int | None = None,
         enable_categorical: bool = True,
+        memory_limit: Size | None = None,
+        cache_dir: Folders | None = None,
+        _edit: Edit | None = None,
         **csv_options: Unpack[CsvOptions],
     ) -> None:
         info: dict[str, Any]
@@ -100,18 +116,31 @@ class DMatrix(RowInfo):
         info |= {"group": group, "feature_names": feature_names, "feature_types": feature_types}
         info |= {"label_lower_bound": label_lower_bound, "label_upper_bound": label_upper_bound}
         info |= {"feature_weights": feature_weights}
-        given = _read(data, check_marker(missing), info, csv_options)
-        super().__init__(given.features.shape[0])
+        if cache_dir is None and isinstance(data, DataIter):
+            cache_dir = cache_dir_of(data)
+        is_loaded = not (is_paths(data) or isinstance(data, DataIter))
+        self._memory = Memory.checked(memory_limit, cache_dir, is_loaded)
         self._threads = thread_count(check_param("nthread", nthread or 0))
-        self._features: Features = given.features
-        self._names: Names = names_of(given.features)
-        self._types: Names = None
-        self._feature_weights: Floats | None = None
-        self._last_binned: tuple[object, _native.BinnedMatrix] | None = None
-        self.set_info(**given.info)
+        loader = Loader(
+            check_marker(missing), self._memory, self._threads, self._keeps_values, _edit
+        )
+        features, info = loader.load(data, info, csv_options)
+        self._start_with(features, info)
         if is_paths(data) and "label" in self._info:
             self._refuse_doubtful_columns()
-        self._keep(shared=not is_paths(data) and not isinstance(data, Input))
+        self._keep(shared=is_loaded and not isinstance(data, Input))
+
+    def _start_with(self, features: Features | Batches, info: dict[str, Any]) -> None:
+        # Beside batches, the features have no rows, and only describe the columns.
+        self._batches = features if isinstance(features, Batches) else None
+        self._features: Features = features.sample if isinstance(features, Batches) else features
+        super().__init__(self._batches.rows if self._batches else self._features.shape[0])
+        self._names: Names = names_of(self._features)
+        self._types: Names = None
+        self._feature_weights: Floats | None = None
+        self._last_binned: tuple[object, Bins] | None = None
+        self._last_schema: tuple[int, Schema] | None = None
+        self.set_info(**info)
 
     def set_info(
         self,
@@ -156,12 +185,8 @@ class DMatrix(RowInfo):
 
     def num_nonmissing(self) -> int:
         """Return the number of cells that are not missing. An absent 0 is one."""
-        source = self._source(self._learn_schema())
-        cells = self._rows * self.num_col()
-        if source.absent is None:
-            return cells - source.count_missing(self._threads)
-        values = source.to_entries()["value"]
-        return int((cells if source.absent == 0 else len(values)) - np.isnan(values).sum())
+        schema = self._learn_schema()
+        return count_present(self._parts(schema), schema, self._threads)
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -194,21 +219,8 @@ class DMatrix(RowInfo):
         A table's category is its place in `get_categories`, and a time is in microseconds. Of a
         sparse matrix with ``missing=0``, only the stored entries are given.
         """
-        from scipy import sparse
-
         schema = self._learn_schema()
-        source, shape = self._source(schema), (self._rows, schema.width)
-        if source.absent is None:
-            values = source.to_array().T.ravel()
-            rows, features = np.divmod(np.arange(values.size), schema.width)
-        else:
-            entries = source.to_entries()
-            values, rows, features = entries["value"], entries["row"], entries["slot"]
-        values = values + (np.array(schema.offsets)[features] if schema.offsets else 0)
-        for index in [] if schema.from_table else schema.categorical():
-            coded = (features == index) & ~np.isnan(values)
-            values[coded] = np.array(schema.kind(index).levels)[values[coded].astype(np.intp)]
-        return sparse.csr_matrix((values, (rows, features)), shape)
+        return to_csr(self._parts(schema), schema, self._threads)
 
     def get_quantile_cut(self) -> tuple[NDArray[np.intp], Floats]:
         """Return ``(starts, edges)``: feature j's bins have ``edges[starts[j]:starts[j + 1]]``.
@@ -220,13 +232,7 @@ class DMatrix(RowInfo):
         bins = (
             self._last_binned[1] if self._last_binned else self._binned(schema, None, self._threads)
         )
-        edges = [
-            np.arange(levels, dtype=float)
-            if (levels := schema.kind(index).level_count)
-            else np.array([-np.inf, *bins.cuts(index), np.inf]) + schema.offset(index)
-            for index in range(schema.width)
-        ]
-        return np.cumsum([0, *map(len, edges)]), np.concatenate(edges)
+        return bin_edges(bins.layout, schema)
 
     def slice(self, rindex: ArrayLike, allow_groups: bool = False) -> "DMatrix":
         """Return the rows with these indices, or those that a mask of booleans picks.
@@ -268,9 +274,16 @@ class DMatrix(RowInfo):
             self._last_binned = None
 
     def _take(self, rows: NDArray[np.intp], info: dict[str, Any]) -> "DMatrix":
-        return DMatrix(
-            Input(self._features.take(rows), info | self._column_info()), nthread=self._threads
-        )
+        part = DMatrix.__new__(DMatrix)
+        part._memory, part._threads = self._memory, self._threads
+        if self._batches and rows.size and (np.diff(rows) >= 0).all():
+            part._start_with(self._batches.take(rows), info | self._column_info())
+        else:
+            features = (
+                self._raw("A slice whose rows do not ascend") if rows.size else self._features
+            )
+            part._start_with(features.take(rows), info | self._column_info())
+        return part
 
     def _feature_weights_for(self, schema: Schema) -> Floats | None:
         """Return the features' weights in a schema's order."""
@@ -285,6 +298,11 @@ class DMatrix(RowInfo):
         return np.array([by_name.get(name, 0) for name in schema.names], float)
 
     def _raw(self, purpose: str) -> Features:
+        if self._batches:
+            raise ValueError(
+                f"{purpose} needs the values in memory, but these are on disk: they come from an "
+                f"iterator, or need more than the memory limit of {self._memory.limit:,} bytes."
+            )
         return self._features
 
     def _column_info(self) -> dict[str, Any]:
@@ -326,25 +344,39 @@ class DMatrix(RowInfo):
                 raise ValueError(column.doubt)
 
     def _learn_schema(self) -> Schema:
-        return Schema.learn(self._features, self._names, self._types, self._info.get("weight"))
+        weights = self._info.get("weight")
+        if self._last_schema is None or self._last_schema[0] != self._version:
+            if self._batches:
+                schema = learn_schema(self._batches, self._names, self._types, weights)
+            else:
+                schema = Schema.learn(self._features, self._names, self._types, weights)
+            self._last_schema = self._version, schema
+        return self._last_schema[1]
 
     def _continue_schema(self, schema: Schema) -> Schema:
         """Return the schema for training a model further on this matrix."""
-        return schema.continued_by(self._features, self._names)
+        if self._last_schema and self._last_schema[1] is schema:
+            return schema
+        for _, features in self._batches or [(None, self._features)]:
+            schema = schema.continued_by(features, self._names)
+        return schema
 
-    def _source(self, schema: Schema, validate: bool = True) -> _native.FeatureSource:
-        """Return the features as a model with this schema reads them."""
-        return view(schema, self._features, self._names, validate)
+    def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
+        """Return the features as a model with this schema reads them.
 
-    def _parts(
-        self, schema: Schema, validate: bool = True
-    ) -> Iterator[tuple[int, int, _native.FeatureSource]]:
-        """Yield the same for consecutive rows, after the first of those rows and their end."""
-        yield 0, self._rows, self._source(schema, validate)
+        They are a list if they are in memory. Otherwise a part lasts until the next is asked for.
+        """
+        whole = view(schema, self._features, self._names, validate)
+        if not self._batches:
+            return [(0, self._rows, whole)]
+        return (
+            (rows.start, rows.stop, view(schema, batch, self._names, validate))
+            for rows, batch in self._batches
+        )
 
     def _for_training(
         self, schema: Schema, settings: Settings, threads: int
-    ) -> _native.FeatureSource:
+    ) -> _native.RawSource | Bins:
         """Return the features in the form that the tree method takes."""
         if settings["tree_method"] == "exact":
             for index in schema.categorical():
@@ -352,20 +384,34 @@ class DMatrix(RowInfo):
                     f"Column {schema.label(index)} is categorical, and tree_method='exact' cannot "
                     "split categories. Use 'hist' or 'approx'."
                 )
-            return self._source(schema)
+            if self._batches:
+                raise ValueError(
+                    "tree_method='exact' needs all the values in memory, but these are past the "
+                    "memory limit or come from an iterator. Use tree_method='approx'."
+                )
+            return view(schema, self._features, self._names)
         return self._binned(schema, bins_for(settings), threads)
 
-    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> _native.BinnedMatrix:
+    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> Bins:
         """Return the features in bins. The last result is kept for the next model to train."""
         max_bin = max_bin or SPECS["max_bin"].default
-        weights = self._info.get("weight")
         key = (max_bin, schema.reading(), self._names)
         last = self._last_binned
         if last is None or last[0] != key:
-            source = view(schema, self._features, self._names)
-            last = key, _native.BinnedMatrix.from_quantiles(source, weights, max_bin, threads)
-            self._last_binned = last
+            last = self._last_binned = None
+            last = self._last_binned = key, self._bin(schema, max_bin, None, threads)
         return last[1]
+
+    def _bin(self, schema: Schema, max_bin: int, reference: Bins | None, threads: int) -> Bins:
+        """Bin the features at their own quantiles, or as the reference is binned."""
+        weights = self._info.get("weight")
+        if self._batches:
+            pager = Pager(self._batches, schema, self._names, self._memory, threads)
+            return pager.bin(weights, max_bin, reference)
+        source = view(schema, self._features, self._names)
+        if reference is None:
+            return _native.BinnedMatrix.from_quantiles(source, weights, max_bin, threads)
+        return _native.BinnedMatrix.from_reference(source, reference.layout, threads)
 
 
 class Categories(dict[str, list[Level] | None]):
@@ -398,23 +444,3 @@ def check_matrix(name: str, matrix: object) -> DMatrix:
             f"{name} must be a DMatrix, not a {type(matrix).__name__}. Wrap it: DMatrix(data)."
         )
     return matrix
-
-
-def _read(
-    data: Data, missing: float | None, info: dict[str, Any], options: Mapping[str, Any]
-) -> Input:
-    """Return the features, and the arguments of set_info. The user's override the data's own."""
-    for name in options:
-        if name not in CsvOptions.__annotations__:
-            raise TypeError(f"DMatrix got an unexpected keyword argument {name!r}.")
-    options = {name: value for name, value in options.items() if value is not None}
-    named = {field: info[field] for field in ROW_FIELDS if isinstance(info[field], str)}
-    if is_paths(data):
-        given = read_files(data, missing, named, options, info["feature_types"])
-    else:
-        refuse_options(options)
-        given = data if isinstance(data, Input) else Input(as_features(data, missing))
-        given = take_columns(given, named)
-    own = {name: value for name, value in info.items() if value is not None and name not in named}
-    inherited = {k: v for k, v in given.info.items() if not (k == "qid" and "group" in own)}
-    return Input(given.features, inherited | own)

@@ -2,18 +2,18 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam import _native
 from hornbeam._inputs import Data, Features
+from hornbeam._paging import Bins, Part, parts_of
 from hornbeam._params import SPECS, check_param
 from hornbeam._schema import Names, Schema
 from hornbeam._settings import Settings
 from hornbeam._sparse import SparseFeatures
-from hornbeam._views import view
 from hornbeam.dmatrix import (
     FINE_BINS_PER_CUT,
     DMatrix,
@@ -34,9 +34,13 @@ class QuantileDMatrix(DMatrix):
     ref : QuantileDMatrix or DMatrix, optional
         The training matrix, whose bins and categories to use. Data to evaluate or predict on needs
         it.
+    max_quantile_batches : int, optional
+        Changes nothing: the sketch does not depend on the batches.
 
     The other parameters are `DMatrix`'s. `get_data` gives the least value of each cell's bin.
     """
+
+    _keeps_values = False
 
     def __init__(
         self,
@@ -45,6 +49,7 @@ class QuantileDMatrix(DMatrix):
         *,
         max_bin: int | None = None,
         ref: DMatrix | None = None,
+        max_quantile_batches: int | None = None,
         **arguments: Any,
     ) -> None:
         max_bin = None if max_bin is None else check_param("max_bin", max_bin)
@@ -56,22 +61,16 @@ class QuantileDMatrix(DMatrix):
         super().__init__(data, label, **arguments)
 
     def _keep(self, shared: bool) -> None:
-        features, threads, ref = self._features, self._threads, self._ref
+        threads, ref = self._threads, self._ref
         schema = DMatrix._learn_schema(self) if ref is None else ref._learn_schema()
-        source = view(schema, features, self._names)
-        if ref is None:
-            weights = self._info.get("weight")
-            bins = _native.BinnedMatrix.from_quantiles(source, weights, self._max_bin, threads)
-        else:
-            reference = ref._binned(schema, self._max_bin, threads)
-            bins = _native.BinnedMatrix.from_reference(source, reference, threads)
-        self._hold(schema, bins)
+        reference = None if ref is None else ref._binned(schema, self._max_bin, threads)
+        self._hold(schema, self._bin(schema, self._max_bin, reference, threads))
 
     def _refuse_doubtful_columns(self) -> None:
         """Leave them to ``ref``, or to the schema that is about to be learnt."""
 
-    def _hold(self, schema: Schema, bins: _native.BinnedMatrix) -> None:
-        self._schema, self._bins, self._ref = schema, bins, None
+    def _hold(self, schema: Schema, bins: Bins) -> None:
+        self._schema, self._bins, self._ref, self._batches = schema, bins, None, None
         self._feature_weights = self._feature_weights_for(schema)
         self._names, self._types = schema.names or self._names, schema.types
         # Features without rows say what the shape was, and what the user called missing.
@@ -116,14 +115,17 @@ class QuantileDMatrix(DMatrix):
     def _continue_schema(self, schema: Schema) -> Schema:
         return schema.with_marker(self._learn_schema().missing)
 
-    def _source(self, schema: Schema, validate: bool = True) -> _native.BinnedMatrix:
+    def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
+        return parts_of(self._bins_for(schema, validate), self._threads)
+
+    def _bins_for(self, schema: Schema, validate: bool = True) -> Bins:
         own = self._learn_schema()
         schema.check(own.width, own.names if validate else None)
         marker_applied = self._features.missing is not None or math.isnan(schema.missing)
         if (
             (schema.offsets, schema.kinds) != (own.offsets, own.kinds)
             or not (marker_applied or schema.missing == own.missing)
-            or (schema.xgboost_rules and self._bins.absent == 0)
+            or (schema.xgboost_rules and self._bins.layout.absent == 0)
         ):
             raise ValueError(
                 "This QuantileDMatrix read its values differently from the training data. Build "
@@ -131,12 +133,13 @@ class QuantileDMatrix(DMatrix):
             )
         return self._bins
 
-    def _for_training(
-        self, schema: Schema, settings: Settings, threads: int
-    ) -> _native.FeatureSource:
+    def _for_training(self, schema: Schema, settings: Settings, threads: int) -> Bins:
         method = settings["tree_method"]
         if method == "exact":
-            self._raw("tree_method='exact'")
+            raise ValueError(
+                "tree_method='exact' needs the values, which a QuantileDMatrix does not keep. Use "
+                "a DMatrix, or for data past the memory limit, tree_method='approx'."
+            )
         if method != "approx":
             return self._binned(schema, settings.given.get("max_bin"), threads)
         if self._max_bin <= settings["max_bin"]:
@@ -145,12 +148,29 @@ class QuantileDMatrix(DMatrix):
                 f"but the QuantileDMatrix has only {self._max_bin}. Use a DMatrix, or build it "
                 f"with max_bin={min(FINE_BINS_PER_CUT * settings['max_bin'], 65536)}."
             )
-        return self._source(schema)
+        return self._bins_for(schema)
 
-    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> _native.BinnedMatrix:
+    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> Bins:
         if max_bin not in (None, self._max_bin):
             raise ValueError(
                 f"max_bin is {max_bin}, but the QuantileDMatrix was built with "
                 f"max_bin={self._max_bin}. Give both the same."
             )
-        return self._source(schema)
+        return self._bins_for(schema)
+
+
+class ExtMemQuantileDMatrix(QuantileDMatrix):
+    """XGBoost's name for a `QuantileDMatrix` that may page to disk, as every matrix here may.
+
+    ``cache_host_ratio`` changes nothing: it concerns GPUs.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        label: RowValues = None,
+        *,
+        cache_host_ratio: float | None = None,
+        **arguments: Any,
+    ) -> None:
+        super().__init__(data, label, **arguments)

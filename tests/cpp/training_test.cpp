@@ -64,7 +64,7 @@ std::vector<double> train(const RawSource& view, const Table& table, const Param
   Evaluator evaluator(params, targets, {"auc"});
   const FeatureSource* trained = matrix.get();
   if (params.tree_method == "exact") trained = &view;
-  Trainer trainer(params, *trained, targets, planes);
+  Trainer trainer(params, {*trained}, targets, planes);
   Forest forest(table.features, std::vector<double>(outputs));
   for (size_t round = 0; round < 2; ++round)
     forest.add_round(trainer.grow_round({round, params.eta}, threads));
@@ -162,7 +162,7 @@ TEST_CASE("every loss trains, and its metric improves") {
     const DenseView view = view_of(table.values, table.features);
     Evaluator evaluator(params, targets, {spec.default_metric});
     const double before = evaluator.evaluate(planes, 1)[0];
-    Trainer trainer(params, view, targets, planes);
+    Trainer trainer(params, {view}, targets, planes);
     for (size_t round = 0; round < 3; ++round) trainer.grow_round({round, 0.3}, 1);
     CHECK((evaluator.evaluate(planes, 1)[0] > before) == (spec.labels == "grade"));
   }

@@ -26,7 +26,8 @@ bool goes_right(double value, const Split& split) {
 }  // namespace
 
 ExactFinder::ExactFinder(Team& team, const RawSource& source)
-    : source_(source),
+    : Finder({source.rows()}),
+      source_(source),
       scanner_(ColumnBlocks(team, source.columns(team), source.fits_float32()), true) {}
 
 std::vector<std::optional<Split>> ExactFinder::find_splits(Team& team,

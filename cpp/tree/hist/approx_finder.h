@@ -1,17 +1,17 @@
 // The approximate method with global proposals: histograms, on bins made anew for each tree.
 #pragma once
 
-#include "data/proposal.h"
-#include "tree/hist/hist_finder.h"
+#include "tree/finder.h"
 
 namespace hornbeam {
 
-class ApproxFinder final : public HistFinder {
+template <class Base, class Proposer>
+class ApproxFinder final : public Base {
  public:
   // With `constant_hessians`, the first proposal serves every tree.
-  ApproxFinder(std::unique_ptr<Proposal> proposal, const Params& params, size_t kept_bytes,
+  ApproxFinder(std::unique_ptr<Proposer> proposal, const Params& params, size_t kept_bytes,
                bool constant_hessians)
-      : HistFinder(proposal->matrix(), params, kept_bytes),
+      : Base(proposal->matrix(), params, kept_bytes),
         proposal_(std::move(proposal)),
         constant_hessians_(constant_hessians) {}
 
@@ -28,11 +28,11 @@ class ApproxFinder final : public HistFinder {
                           });
       proposal_->propose(team, weights_);
     }
-    HistFinder::start_tree(team, outputs, sampler);
+    Base::start_tree(team, outputs, sampler);
   }
 
  private:
-  std::unique_ptr<Proposal> proposal_;
+  std::unique_ptr<Proposer> proposal_;
   bool constant_hessians_;
   std::vector<uint32_t> weights_;  // The hessians as whole numbers, whose sums are exact.
 };

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "tree/hist/route_rows.h"
 #include "tree/hist/thin_features.h"
-#include "tree/route.h"
 
 namespace hornbeam {
 namespace {
@@ -13,28 +13,25 @@ constexpr size_t kRowsWorthKeeping = 128;
 
 }  // namespace
 
-HistFinder::HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes,
-                       size_t local_bins)
-    : matrix_(matrix),
+HistFinder::HistFinder(const BinnedMatrix& layout, const std::vector<size_t>& page_rows,
+                       const Params& params, size_t kept_bytes, size_t local_bins)
+    : Finder(page_rows),
+      matrix_(layout),
       params_(params),
       penalty_(penalty_of(params)),
       kept_bytes_(kept_bytes),
       local_bins_(local_bins),
-      many_levels_(matrix) {}
+      many_levels_(layout),
+      pool_(kept_bytes / 2) {}
 
 void HistFinder::start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) {
   outputs_ = outputs.size();
-  const bool is_new = std::exchange(loaded_version_, matrix_.version()) != matrix_.version();
-  if (is_new) load_listed_features(team);
-  // Panels of just a tree's features repay their making when they are this much narrower.
-  const bool by_tree = params_.colsample_bytree <= 0.85;
-  if (is_new || by_tree) {
-    panels_.set_full_features(team, matrix_, by_tree ? sampler.tree_features() : nullptr);
-  }
+  load_panels(team, sampler,
+              std::exchange(loaded_version_, matrix_.version()) != matrix_.version());
   Finder::start_tree(team, outputs, sampler);
   set_channels(team, outputs);
   pool_.reset(panels_.cells() * channels_.size());
-  nodes_.assign(1, {});
+  nodes_.assign(1, {0, 0, {}, rows().sampled_rows(0)});
   last_split_.clear();
 }
 
@@ -66,30 +63,62 @@ void HistFinder::set_channels(Team& team, Span<const Gradients> outputs) {
   channels_.push_back({counted_.data(), {{1, 1}, {1, 1}, narrow}});
 }
 
-void HistFinder::load_listed_features(Team& team) {
-  const ListedFeatures listed =
-      divide_listed_features(matrix_, params_, outputs_ > 1 ? 0 : local_bins_);
-  panels_.set_listed_features(team, matrix_, listed.thick);
-  thin_features_.reset();
-  if (listed.thin.empty()) return;
-  thin_features_ = std::make_unique<ColumnScanner>(
-      ColumnBlocks(team, code_columns(team, matrix_, listed.thin), true), false);
+void HistFinder::load_panels(Team& team, const Sampler& sampler, bool is_new) {
+  if (is_new) {
+    const ListedFeatures listed =
+        divide_listed_features(matrix_, params_, outputs_ > 1 ? 0 : local_bins_);
+    panels_.set_listed_features(matrix_, listed.thick);
+    panels_.fill_listed_features(team, matrix_);
+    thin_features_.reset();
+    if (!listed.thin.empty()) {
+      thin_features_ = std::make_unique<ColumnScanner>(
+          ColumnBlocks(team, code_columns(team, matrix_, listed.thin), true), false);
+    }
+  }
+  // Panels of just a tree's features repay their making when they are this much narrower.
+  const bool by_tree = params_.colsample_bytree <= 0.85;
+  if (!is_new && !by_tree) return;
+  panels_.set_full_features(matrix_, by_tree ? sampler.tree_features() : nullptr);
+  panels_.fill_full_features(team, matrix_);
 }
 
-std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
-                                                          Span<const SplitRequest> requests) {
+TreeInputs HistFinder::inputs_for(const RowPartition& partition,
+                                  Span<const Channel> channels) const {
   const ScanRules rules{{},
                         nullptr,
                         local_bins_,
                         static_cast<size_t>(params_.max_cat_to_onehot),
                         static_cast<size_t>(params_.max_cat_threshold)};
-  const TreeInputs inputs{panels_, partition(), channels_, outputs_, rules};
-  std::vector<BestCut> cuts = scan_histograms(team, inputs, requests);
-  many_levels_.run(team, inputs, requests, [this](size_t node) { return is_packed(node); }, cuts);
-  std::vector<std::optional<Split>> splits(requests.size());
-  for (size_t i = 0; i < cuts.size(); ++i) splits[i] = split_of(cuts[i]);
-  if (thin_features_) scan_thin_features(team, requests, cuts, splits);
+  return {panels_, partition, channels, outputs_, rules};
+}
+
+std::vector<std::optional<Split>> HistFinder::find_splits(Team& team,
+                                                          Span<const SplitRequest> requests) {
+  std::vector<std::optional<Split>> splits;
+  search(team, requests, splits);
+  close_parents();
   return splits;
+}
+
+void HistFinder::search(Team& team, Span<const SplitRequest> requests,
+                        std::vector<std::optional<Split>>& splits) {
+  const TreeInputs inputs = inputs_for(partition(), channels_);
+  std::vector<BestCut> cuts = scan_histograms(team, inputs, requests);
+  if (many_levels_.cells() > 0) {
+    std::vector<ManyLevels::Node> nodes;
+    for (const SplitRequest& request : requests) {
+      nodes.push_back({request, is_packed(request.node), nodes_[request.node].summed_levels});
+    }
+    many_levels_.search(team, inputs, nodes, cuts);
+  }
+  const size_t first = splits.size();
+  splits.resize(first + cuts.size());
+  for (size_t i = 0; i < cuts.size(); ++i) splits[first + i] = split_of(cuts[i]);
+  if (thin_features_) scan_thin_features(team, requests, cuts, {&splits[first], cuts.size()});
+}
+
+void HistFinder::close_parents() {
+  for (const size_t parent : std::exchange(last_split_, {})) close(parent);
 }
 
 std::vector<BestCut> HistFinder::scan_histograms(Team& team, const TreeInputs& inputs,
@@ -122,7 +151,6 @@ std::vector<BestCut> HistFinder::scan_histograms(Team& team, const TreeInputs& i
       cuts[member->request - requests.data()] = member->best;
     }
   }
-  for (const size_t parent : std::exchange(last_split_, {})) close(parent);
   return cuts;
 }
 
@@ -151,13 +179,13 @@ void HistFinder::scan_thin_features(Team& team, Span<const SplitRequest> request
 
 // Siblings have cells of one width, so that one can come from the other.
 bool HistFinder::is_packed(size_t node) const {
-  return fixed().narrow && partition().sampled_rows(node) <= kPackedRows &&
-         partition().sampled_rows(nodes_[node].sibling) <= kPackedRows;
+  return fixed().narrow && nodes_[node].rows <= kPackedRows &&
+         nodes_[nodes_[node].sibling].rows <= kPackedRows;
 }
 
 bool HistFinder::is_worth_keeping(const SplitRequest* request) const {
   return request != nullptr && request->children_may_split &&
-         partition().sampled_rows(request->node) >= kRowsWorthKeeping;
+         nodes_[request->node].rows >= kRowsWorthKeeping;
 }
 
 void HistFinder::keep_if_worthwhile(Family::Member& member, bool packed) {
@@ -169,23 +197,27 @@ void HistFinder::keep_if_worthwhile(Family::Member& member, bool packed) {
 Family HistFinder::family_of_one(const SplitRequest& request) {
   Family family;
   family.node = request.node;
+  family.summed = nodes_[family.node].summed;
   family.packed = is_packed(request.node);
   family.built.request = &request;
   keep_if_worthwhile(family.built, family.packed);
   return family;
 }
 
-// The child with fewer rows is built. The other takes over the parent's memory where it can.
+// The child that has been summed, or else the one with fewer rows, is built. The other takes over
+// the parent's memory where it can.
 Family HistFinder::family_of_two(const SplitRequest& first, const SplitRequest* second) {
   const NodeState& state = nodes_[first.node];
-  const bool first_is_smaller =
-      partition().sampled_rows(first.node) <= partition().sampled_rows(state.sibling);
+  const NodeState& sibling = nodes_[state.sibling];
+  const bool builds_first =
+      state.summed != nullptr || (sibling.summed == nullptr && state.rows <= sibling.rows);
   Family family;
-  family.node = first_is_smaller ? first.node : state.sibling;
+  family.node = builds_first ? first.node : state.sibling;
+  family.summed = nodes_[family.node].summed;
   family.packed = is_packed(first.node);
   family.parent = nodes_[state.parent].histogram;
-  family.built.request = first_is_smaller ? &first : second;
-  family.sibling.request = first_is_smaller ? second : &first;
+  family.built.request = builds_first ? &first : second;
+  family.sibling.request = builds_first ? second : &first;
 
   if (is_worth_keeping(family.sibling.request) && family.parent.packed == family.packed) {
     family.sibling.histogram = std::exchange(nodes_[state.parent].histogram, {});
@@ -212,53 +244,20 @@ std::optional<Split> HistFinder::split_of(const BestCut& cut) const {
                cut.categories};
 }
 
-size_t HistFinder::route_run(const Split& split, const std::vector<uint8_t>& goes_right,
-                             RowPartition::Run run, const RowPartition::Scratch& scratch) const {
-  const BinnedFeature& feature = matrix_.feature(split.feature);
-  const auto route_by = [&](const auto* codes, RouteRule rule) {
-    const auto kernel = HORNBEAM_DISPATCH(route<std::decay_t<decltype(*codes)>>);
-    return kernel(run.offsets, codes, rule, scratch.spare.data());
-  };
-  uint16_t* found = scratch.codes.data();
-  if (!goes_right.empty()) {
-    matrix_.with_codes(feature, [&, sides = goes_right.data()](const auto* codes) {
-      for (const size_t offset : run.offsets) found[offset] = sides[codes[run.first_row + offset]];
-    });
-    return route_by(found, {0, 0});
-  }
-  const size_t also_left = split.missing == Missing::kLeft ? feature.bins() : 0;
-  const RouteRule rule{static_cast<uint16_t>(split.bin), static_cast<uint16_t>(also_left)};
-  if (feature.listed) {
-    matrix_.look_up(feature, run.first_row, run.offsets, found);
-    return route_by(found, rule);
-  }
-  return matrix_.code_bytes() == 1
-             ? route_by(matrix_.column<uint8_t>(split.feature) + run.first_row, rule)
-             : route_by(matrix_.column<uint16_t>(split.feature) + run.first_row, rule);
+void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
+  route_rows(team, branches, matrix_, partition());
+  add_children(branches);
+  count_rows(branches);
 }
 
-void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
-  // A batch ends when its tables of categories grow large.
-  constexpr size_t kTableBytes = size_t{16} << 20;
-  for (size_t first = 0; first < branches.size();) {
-    std::vector<std::vector<uint8_t>> tables;
-    for (size_t bytes = 0; first + tables.size() < branches.size() && bytes < kTableBytes;) {
-      const Split& split = branches[first + tables.size()].split;
-      std::vector<uint8_t>& table = tables.emplace_back();
-      if (split.categories.empty()) continue;
-      table.resize(matrix_.feature(split.feature).bins() + 1);
-      for (const uint32_t code : split.categories) table[code] = 1;
-      table.back() = split.missing == Missing::kLeft ? 0 : 1;
-      bytes += table.size();
-    }
-    const Span<const Branch> batch = branches.slice(first, tables.size());
-    partition().split(
-        team, batch,
-        [&](const Branch& branch, RowPartition::Run run, const RowPartition::Scratch& scratch) {
-          return route_run(branch.split, tables[&branch - batch.data()], run, scratch);
-        });
-    first += batch.size();
+void HistFinder::count_rows(Span<const Branch> branches) {
+  for (const Branch& branch : branches) {
+    for (const size_t child : {branch.left, branch.left + 1})
+      nodes_[child].rows = rows().sampled_rows(child);
   }
+}
+
+void HistFinder::add_children(Span<const Branch> branches) {
   for (const Branch& branch : branches) {
     nodes_.resize(std::max(nodes_.size(), branch.left + 2));
     nodes_[branch.left] = {branch.node, branch.left + 1, {}};

@@ -14,7 +14,8 @@ class HistFinder : public Finder {
   // Histograms are kept for subtraction while they take less than `kept_bytes`. In a feature with
   // more than `local_bins` bins, each node proposes about that many cuts, and tries only those.
   HistFinder(const BinnedMatrix& matrix, const Params& params, size_t kept_bytes,
-             size_t local_bins = SIZE_MAX);
+             size_t local_bins = SIZE_MAX)
+      : HistFinder(matrix, {matrix.rows()}, params, kept_bytes, local_bins) {}
 
   void start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) override;
   std::vector<std::optional<Split>> find_splits(Team& team,
@@ -23,23 +24,46 @@ class HistFinder : public Finder {
   void apply_splits(Team& team, Span<const Branch> branches) override;
   void close(size_t node) override;
 
- private:
+ protected:
   struct NodeState {
     size_t parent = 0;
     size_t sibling = 0;
     Histogram histogram;
+    size_t rows = 0;  // Those that are sampled.
+    // With pages, the sums of its rows: for the panels, if they are to be built, and by category.
+    WideCell* summed = nullptr;
+    WideCell* summed_levels = nullptr;
   };
 
-  void load_listed_features(Team& team);
+  HistFinder(const BinnedMatrix& layout, const std::vector<size_t>& page_rows, const Params& params,
+             size_t kept_bytes, size_t local_bins);
+
+  // Lays out the panels for a tree. `is_new` says that the matrix has changed since the last.
+  virtual void load_panels(Team& team, const Sampler& sampler, bool is_new);
+  TreeInputs inputs_for(const RowPartition& partition, Span<const Channel> channels) const;
+  // Appends the requests' splits. Their parents' histograms stay until close_parents.
+  void search(Team& team, Span<const SplitRequest> requests,
+              std::vector<std::optional<Split>>& splits);
+  void close_parents();
+  void add_children(Span<const Branch> branches);
+  void count_rows(Span<const Branch> branches);
+
+  const BinnedMatrix& layout() const { return matrix_; }
+  size_t kept_bytes() const { return kept_bytes_; }
+  RowPanels& panels() { return panels_; }
+  HistogramBuilder& builder() { return builder_; }
+  HistogramPool& pool() { return pool_; }
+  const ManyLevels& many_levels() const { return many_levels_; }
+  const std::vector<Channel>& channels() const { return channels_; }
+  NodeState& state_of(size_t node) { return nodes_[node]; }
+
+ private:
   void set_channels(Team& team, Span<const Gradients> outputs);
   const FixedPoint& fixed() const { return channels_[0].fixed; }
   std::vector<BestCut> scan_histograms(Team& team, const TreeInputs& inputs,
                                        Span<const SplitRequest> requests);
   void scan_thin_features(Team& team, Span<const SplitRequest> requests, Span<const BestCut> rivals,
                           Span<std::optional<Split>> splits);
-  // `goes_right` is by code, for a categorical split.
-  size_t route_run(const Split& split, const std::vector<uint8_t>& goes_right,
-                   RowPartition::Run run, const RowPartition::Scratch& scratch) const;
   bool is_packed(size_t node) const;
   bool is_worth_keeping(const SplitRequest* request) const;
   void keep_if_worthwhile(Family::Member& member, bool packed);

@@ -37,7 +37,7 @@ void HistogramBuilder::run(Team& team, const TreeInputs& inputs, HistogramPool& 
                            Span<Family> families) {
   prepare_scratch(team, inputs.panels, inputs.channels.size());
   plan(team, inputs, pool, families);
-  started_.assign(slices_.size() * inputs.channels.size(), 0);
+  started_.assign(slices_.size() * inputs.channels.size(), families[0].adds ? 1 : 0);
   team.for_each(tasks_.size(), [&](size_t index, size_t thread) {
     const Task& task = tasks_[index];
     if (slices_[task.slice].family->packed) {
@@ -80,7 +80,7 @@ void HistogramBuilder::plan(const Team& team, const TreeInputs& inputs, Histogra
   const std::vector<Panel>& panels = inputs.panels.panels();
 
   for (Family& family : families) {
-    const size_t rows = inputs.partition.sampled_rows(family.node);
+    const size_t rows = family.summed != nullptr ? 0 : inputs.partition.sampled_rows(family.node);
     // Threads are spread over panels first, and then over one panel's rows or columns.
     const size_t sharers = divide_up(team.size(), panels.size());
     const size_t pieces =
@@ -179,12 +179,21 @@ void HistogramBuilder::perform(const Task& task, const TreeInputs& inputs, Scrat
                              panels.cells()}
                : Planes<Sum>{reinterpret_cast<Sum*>(scratch.sums.data()), channels, count, count};
   };
-  inputs.partition.list_sampled_rows(family.node, task.first_row, {scratch.rows.data(), task.rows});
-  std::fill_n(&scratch.rows[task.rows], kPrefetchRows, 0);
   const Planes<Sum> built = place_of(slice.shared);
-  bool complete = false;
-  for (size_t k = 0; k < built.outputs; ++k)
-    complete = build<Cell, Sum>(task, inputs, k, scratch, built[k]);
+  bool complete = true;
+  if (family.summed != nullptr) {
+    for (size_t k = 0; k < built.outputs; ++k) {
+      const WideCell* cells = family.summed + k * panels.cells() + first_cell;
+      std::transform(cells, cells + count, built[k].data(),
+                     [](WideCell cell) { return convert_cell<Sum>(cell); });
+    }
+  } else {
+    inputs.partition.list_sampled_rows(family.node, task.first_row,
+                                       {scratch.rows.data(), task.rows});
+    std::fill_n(&scratch.rows[task.rows], kPrefetchRows, 0);
+    for (size_t k = 0; k < built.outputs; ++k)
+      complete = build<Cell, Sum>(task, inputs, k, scratch, built[k]);
+  }
   if (!complete) return;
 
   const auto best_cut = [&](const SplitRequest* request, Planes<const Sum> sums) {

@@ -24,6 +24,10 @@ struct Family {
   size_t node = 0;
   bool packed = false;  // Whether both members' sums fit packed cells.
   Histogram parent;
+  // With pages, a node's rows are first added to its histogram, a page at a time. Then those wide
+  // cells stand for its rows.
+  bool adds = false;
+  const WideCell* summed = nullptr;
   Member built;
   Member sibling;
 };

@@ -26,7 +26,7 @@ Histogram HistogramPool::take(bool packed) {
   }
   if (slab_ == slabs_.size()) {
     const size_t wide = bytes_of(cells_, false);
-    slabs_.emplace_back(std::max(2 * wide, std::min(64 * wide, size_t{16} << 20)));
+    slabs_.emplace_back(std::max(2 * wide, std::min(64 * wide, slab_bytes_)));
   }
   slab_used_ += bytes;
   return {&slabs_[slab_][slab_used_ - bytes], packed};

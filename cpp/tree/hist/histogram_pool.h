@@ -19,6 +19,10 @@ struct Histogram {
 
 class HistogramPool {
  public:
+  // Beside the histograms in use, it holds little more than `spare_bytes`.
+  explicit HistogramPool(size_t spare_bytes)
+      : slab_bytes_(std::min(spare_bytes, size_t{16} << 20)) {}
+
   // Takes back every histogram. The next have `cells` cells.
   void reset(size_t cells);
 
@@ -34,6 +38,7 @@ class HistogramPool {
     return cells * (packed ? sizeof(PackedCell) : sizeof(WideCell));
   }
 
+  size_t slab_bytes_;
   size_t cells_ = 0;
   size_t bytes_in_use_ = 0;
   // Histograms are carved in turn from slabs, which are large enough for huge pages.

@@ -1,77 +1,116 @@
 #include "tree/hist/many_levels.h"
 
 namespace hornbeam {
+namespace {
+
+// `cells` has one for each code, missing included, for each channel in turn.
+template <class Cell>
+void add_by_category_as(const TreeInputs& inputs, const uint32_t* codes, size_t count, size_t node,
+                        WideCell* cells) {
+  for (const Channel& channel : inputs.channels) {
+    const Quantiser<Cell> quantise(channel.fixed);
+    inputs.partition.for_each_sampled_row(node, [=, gradients = channel.gradients](size_t row) {
+      cells[codes[row]] += convert_cell<WideCell>(quantise(gradients[row]));
+    });
+    cells += count;
+  }
+}
+
+void add_by_category(const TreeInputs& inputs, const BinnedMatrix& matrix,
+                     const BinnedFeature& feature, size_t node, WideCell* cells) {
+  const auto add = inputs.channels[0].fixed.narrow ? add_by_category_as<PackedCell>
+                                                   : add_by_category_as<WideCell>;
+  add(inputs, matrix.column<uint32_t>(feature.index), feature.bins() + 1, node, cells);
+}
+
+}  // namespace
 
 ManyLevels::ManyLevels(const BinnedMatrix& matrix) : matrix_(matrix) {
   for (const BinnedFeature& feature : matrix.stored()) {
-    if (feature.has_many_levels()) features_.push_back(&feature);
+    if (!feature.has_many_levels()) continue;
+    features_.push_back(&feature);
+    starts_.push_back(starts_.back() + feature.bins() + 1);
   }
 }
 
-void ManyLevels::run(Team& team, const TreeInputs& inputs, Span<const SplitRequest> requests,
-                     const std::function<bool(size_t)>& is_packed, Span<BestCut> cuts) {
-  if (features_.empty()) return;
-  scratch_.resize(std::max(scratch_.size(), team.size()));
-  std::vector<BestCut> found(requests.size() * features_.size());
-  team.for_each(found.size(), [&](size_t task, size_t thread) {
-    const SplitRequest& request = requests[task % requests.size()];
-    const BinnedFeature& feature = *features_[task / requests.size()];
-    const ScanRules rules = inputs.rules_for(request);
-    if (rules.allowed != nullptr && rules.allowed[feature.index] == 0) return;
-    Scratch& scratch = scratch_[thread];
-    const WholeSums total =
-        inputs.channels[0].fixed.narrow
-            ? sum_by_category<PackedCell>(inputs, feature, request.node, scratch)
-            : sum_by_category<WideCell>(inputs, feature, request.node, scratch);
-    const auto search = is_packed(request.node) ? HORNBEAM_DISPATCH(search_categories<float>)
-                                                : HORNBEAM_DISPATCH(search_categories<double>);
-    search({feature.index, feature.levels, feature.has_missing, scratch.present, total}, rules,
-           found[task]);
+template <class Visitor>
+void ManyLevels::for_each_pair(Team& team, size_t channels, Span<const Node> nodes,
+                               const Visitor& visit) const {
+  team.for_each(nodes.size() * features_.size(), [&](size_t task, size_t thread) {
+    const Node& node = nodes[task % nodes.size()];
+    const size_t j = task / nodes.size();
+    if (node.request.features && (*node.request.features)[features_[j]->index] == 0) return;
+    visit(task, node, *features_[j], node.summed ? node.summed + starts_[j] * channels : nullptr,
+          thread);
   });
-  for (size_t task = 0; task < found.size(); ++task) {
-    cuts[task % requests.size()].keep_better(found[task]);
-  }
 }
 
-template <class Cell>
-WholeSums ManyLevels::sum_by_category(const TreeInputs& inputs, const BinnedFeature& feature,
-                                      size_t node, Scratch& scratch) const {
-  scratch.cells.resize(std::max(scratch.cells.size(), feature.bins() + 1));
-  WideCell* cells = scratch.cells.data();
-  const auto* codes = matrix_.column<uint32_t>(feature.index);
-  const Quantiser<Cell> quantise(inputs.channels[0].fixed);
-  inputs.partition.for_each_sampled_row(
-      node, [=, gradients = inputs.channels[0].gradients](size_t row) {
-        cells[codes[row]] += convert_cell<WideCell>(quantise(gradients[row]));
-      });
+void ManyLevels::add(Team& team, const TreeInputs& inputs, const BinnedMatrix& page,
+                     Span<const Node> nodes) const {
+  for_each_pair(
+      team, inputs.channels.size(), nodes,
+      [&](size_t /*task*/, const Node& node, const BinnedFeature& feature, WideCell* cells,
+          size_t /*thread*/) { add_by_category(inputs, page, feature, node.request.node, cells); });
+}
 
-  const bool counts = inputs.channels.size() > 1;
-  if (counts) {
-    scratch.counts.resize(scratch.cells.size());
-    inputs.partition.for_each_sampled_row(node, [&](size_t row) {
-      scratch.counts[codes[row]] += inputs.channels[1].gradients[row].hessian > 0 ? 1 : 0;
-    });
-  }
+void ManyLevels::search(Team& team, const TreeInputs& inputs, Span<const Node> nodes,
+                        Span<BestCut> cuts) {
+  scratch_.resize(std::max(scratch_.size(), team.size()));
+  const size_t channels = inputs.channels.size();
+  std::vector<BestCut> found(nodes.size() * features_.size());
+  const auto search_pair = [&](size_t task, const Node& node, const BinnedFeature& feature,
+                               WideCell* cells, size_t thread) {
+    Scratch& scratch = scratch_[thread];
+    if (cells == nullptr) {
+      scratch.cells.resize(std::max(scratch.cells.size(), channels * (feature.bins() + 1)));
+      cells = scratch.cells.data();
+      add_by_category(inputs, matrix_, feature, node.request.node, cells);
+    }
+    const WholeSums total = collect(inputs, feature, node, cells, scratch);
+    const auto kernel = node.in_float32 ? HORNBEAM_DISPATCH(search_categories<float>)
+                                        : HORNBEAM_DISPATCH(search_categories<double>);
+    kernel({feature.index, feature.levels, feature.has_missing, scratch.present, total},
+           inputs.rules_for(node.request), found[task]);
+  };
+  for_each_pair(team, channels, nodes, search_pair);
+  for (size_t task = 0; task < found.size(); ++task)
+    cuts[task % nodes.size()].keep_better(found[task]);
+}
+
+WholeSums ManyLevels::collect(const TreeInputs& inputs, const BinnedFeature& feature,
+                              const Node& node, WideCell* cells, Scratch& scratch) const {
+  const size_t levels = feature.bins();
+  WideCell* counts = inputs.channels.size() > 1 ? cells + levels + 1 : nullptr;
   const auto take = [&](size_t code) {
     WholeSums sums = WholeSums::of(std::exchange(cells[code], WideCell{}));
-    if (counts) sums.rows = std::exchange(scratch.counts[code], 0);
+    if (counts != nullptr)
+      sums.rows = WholeSums::of(std::exchange(counts[code], WideCell{})).hessian;
     return sums;
   };
-
-  WholeSums total = take(feature.bins());
-  const size_t rows = inputs.partition.sampled_rows(node);
-  scratch.present.resize(std::min(rows, feature.bins()) + 1);
+  WholeSums total = take(levels);
+  const size_t rows =
+      node.summed != nullptr ? levels : inputs.partition.sampled_rows(node.request.node);
+  scratch.present.resize(std::min(rows, levels) + 1);
   size_t count = 0;
-  const auto collect = [&](uint32_t code) {
+  const auto keep = [&](size_t code) {
     const WholeSums sums = take(code);
-    scratch.present[count] = {code, sums};
+    scratch.present[count] = {static_cast<uint32_t>(code), sums};
     count += (sums.hessian | sums.gradient) != 0 ? 1 : 0;
     total = total + sums;
   };
-  if (feature.bins() <= 2 * rows) {
-    for (uint32_t code = 0; code < feature.bins(); ++code) collect(code);
+  if (levels <= 2 * rows) {
+    for (size_t code = 0; code < levels; ++code) keep(code);
   } else {
-    inputs.partition.for_each_sampled_row(node, [&](size_t row) { collect(codes[row]); });
+    const auto* codes = matrix_.column<uint32_t>(feature.index);
+    scratch.seen.resize(std::max(scratch.seen.size(), levels / 64 + 1));
+    uint64_t* seen = scratch.seen.data();
+    inputs.partition.for_each_sampled_row(node.request.node, [=](size_t row) {
+      seen[codes[row] / 64] |= uint64_t{1} << codes[row] % 64;
+    });
+    for (size_t word = 0; word <= levels / 64; ++word) {
+      for (; seen[word] != 0; seen[word] &= seen[word] - 1)
+        keep(64 * word + __builtin_ctzll(seen[word]));
+    }
   }
   scratch.present.resize(count);
   return total;

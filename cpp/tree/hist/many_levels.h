@@ -11,24 +11,38 @@ class ManyLevels {
  public:
   explicit ManyLevels(const BinnedMatrix& matrix);
 
-  // Improves cuts[i] for requests[i], ranking in float32 if is_packed(its node).
-  void run(Team& team, const TreeInputs& inputs, Span<const SplitRequest> requests,
-           const std::function<bool(size_t)>& is_packed, Span<BestCut> cuts);
+  struct Node {
+    const SplitRequest& request;
+    bool in_float32;   // Whether to rank its splits as a scan of packed cells does.
+    WideCell* summed;  // With pages, its cells for every feature. Otherwise null.
+  };
+
+  // The number of those cells, for each channel.
+  size_t cells() const { return starts_.back(); }
+  // Adds a page's rows to the nodes' cells.
+  void add(Team& team, const TreeInputs& inputs, const BinnedMatrix& page,
+           Span<const Node> nodes) const;
+  // Improves cuts[i] for nodes[i].
+  void search(Team& team, const TreeInputs& inputs, Span<const Node> nodes, Span<BestCut> cuts);
 
  private:
   struct alignas(64) Scratch {
-    std::vector<WideCell> cells;  // By code. Zero between searches.
-    std::vector<uint32_t> counts;
+    std::vector<WideCell> cells;  // Zero between searches.
+    std::vector<uint64_t> seen;   // A bit for each code. Zero between searches.
     std::vector<CategorySums> present;
   };
 
-  // Fills scratch.present, and returns the node's total.
-  template <class Cell>
-  WholeSums sum_by_category(const TreeInputs& inputs, const BinnedFeature& feature, size_t node,
-                            Scratch& scratch) const;
+  // Calls visit(task, node, feature, its summed cells or null, thread) for each allowed pair.
+  template <class Visitor>
+  void for_each_pair(Team& team, size_t channels, Span<const Node> nodes,
+                     const Visitor& visit) const;
+  // Moves the cells to scratch.present, in order of code, and returns the node's total.
+  WholeSums collect(const TreeInputs& inputs, const BinnedFeature& feature, const Node& node,
+                    WideCell* cells, Scratch& scratch) const;
 
   const BinnedMatrix& matrix_;
   std::vector<const BinnedFeature*> features_;
+  std::vector<size_t> starts_{0};
   std::vector<Scratch> scratch_;
 };
 

@@ -59,13 +59,12 @@ PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feat
           feature.levels > 0};
 }
 
-void RowPanels::set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask) {
-  code_bytes_ = matrix.code_bytes();
-  assign_columns(matrix, mask);
+void RowPanels::fill_full_features(Team& team, const BinnedMatrix& matrix) {
   matrix.with_code_type([&](auto code) { this->fill<decltype(code)>(team, matrix); });
 }
 
-void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask) {
+void RowPanels::set_full_features(const BinnedMatrix& matrix, const FeatureMask& mask) {
+  code_bytes_ = matrix.code_bytes();
   features_.resize(listed_features_);
   for (const BinnedFeature& feature : matrix.stored()) {
     if (feature.listed || feature.has_many_levels() || feature.codes() == 1 ||
@@ -89,20 +88,20 @@ void RowPanels::assign_columns(const BinnedMatrix& matrix, const FeatureMask& ma
     cells_ += round_up(feature.codes, kCellGroup);
     column_stride_ = std::max(column_stride_, round_up(feature.codes, kCellGroup) + kCellGroup);
   }
+  panels_.resize(lists_.size());
+  const size_t widest = kLineBytes / code_bytes_;
+  for (size_t first = listed_features_; first < columns_.size(); first += widest) {
+    Panel panel{first, std::min(widest, columns_.size() - first), code_bytes_, nullptr};
+    while (panel.row_bytes < panel.columns * code_bytes_) panel.row_bytes *= 2;
+    panels_.push_back(panel);
+  }
 }
 
 template <class Code>
 void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
   const size_t rows = matrix.rows();
-  panels_.resize(lists_.size());
   size_t bytes = 0;
-  for (size_t first = listed_features_; first < columns_.size(); first += kPanelColumns<Code>) {
-    Panel panel{first, std::min(kPanelColumns<Code>, columns_.size() - first), sizeof(Code),
-                nullptr};
-    while (panel.row_bytes < panel.columns * sizeof(Code)) panel.row_bytes *= 2;
-    panels_.push_back(panel);
-    bytes += rows * panel.row_bytes;
-  }
+  for (const Panel& panel : panels_) bytes += rows * panel.row_bytes;
   if (codes_.size() < bytes) codes_ = Buffer<uint8_t>(bytes);
   const auto start_of = [&](size_t panel) { return codes_.data() + panel * rows * kLineBytes; };
   const Span<Panel> full(panels_.data() + lists_.size(), panels_.size() - lists_.size());

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "data/binned_matrix.h"
+#include "data/pages/page_store.h"
 #include "tree/sampling.h"
 
 namespace hornbeam {
@@ -61,11 +62,16 @@ PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feat
 
 class RowPanels {
  public:
-  // Holds these listed features, and no others.
-  void set_listed_features(Team& team, const BinnedMatrix& matrix,
-                           const std::vector<uint32_t>& indices);
-  // Beside those, holds the full columns in `mask`, less the constant ones.
-  void set_full_features(Team& team, const BinnedMatrix& matrix, const FeatureMask& mask);
+  // Makes room for these listed features, and no others.
+  void set_listed_features(const BinnedMatrix& layout, const std::vector<uint32_t>& indices);
+  // Beside those, makes room for the full columns in `mask`, less the constant ones.
+  void set_full_features(const BinnedMatrix& layout, const FeatureMask& mask);
+  // Each takes the codes of its kind of feature, from rows that have that layout.
+  void fill_listed_features(Team& team, const BinnedMatrix& matrix);
+  void fill_full_features(Team& team, const BinnedMatrix& matrix);
+  // Lists are slow to make, so those of a page are stored once and then read back.
+  void store_lists(PageStore& store, size_t rows) const;
+  void read_lists(Team& team, const PageStore& store, size_t page);
 
   const std::vector<PanelFeature>& features() const { return features_; }
   const std::vector<PanelColumn>& columns() const { return columns_; }
@@ -85,7 +91,6 @@ class RowPanels {
  private:
   void fill_lists(Team& team, const BinnedMatrix& matrix, const Panel& panel,
                   SparseRowLists& lists) const;
-  void assign_columns(const BinnedMatrix& matrix, const FeatureMask& mask);
   template <class Code>
   void fill(Team& team, const BinnedMatrix& matrix);
 

@@ -1,0 +1,87 @@
+// How a page is unpacked.
+#include <array>
+
+#include "data/pages/paged_matrix.h"
+
+namespace hornbeam {
+
+PageReader::PageReader(const PagedMatrix& matrix)
+    : matrix_(matrix),
+      page_(matrix.layout_.blank(0)),
+      list_starts_(matrix.groups_.size()),
+      loaded_(matrix.groups_.size(), SIZE_MAX) {
+  page_.listed_rows_ = listed_rows_;
+}
+
+void PageReader::start(const uint8_t* wanted) {
+  std::vector<bool> chunks;
+  wanted_groups_.clear();
+  for (const PagedMatrix::Group& group : matrix_.groups_) {
+    const bool is_wanted =
+        wanted == nullptr || std::any_of(group.slots.begin(), group.slots.end(), [&](size_t slot) {
+          return wanted[page_.stored()[slot].index] != 0;
+        });
+    if (is_wanted) wanted_groups_.push_back(&group - matrix_.groups_.data());
+    chunks.insert(chunks.end(), group.listed ? 3 : 1, is_wanted);
+  }
+  ahead_.emplace(*matrix_.store_, std::move(chunks));
+}
+
+const BinnedMatrix& PageReader::load(Team& team, size_t page) {
+  reshape(page);
+  if (ahead_) ahead_->reach(page);
+  scratch_.resize(std::max(scratch_.size(), team.size()));
+  team.for_each(wanted_groups_.size(), [&](size_t task, size_t thread) {
+    const size_t group = wanted_groups_[task];
+    if (loaded_[group] == page) return;
+    load_group(page, group, scratch_[thread]);
+    loaded_[group] = page;
+  });
+  return page_;
+}
+
+void PageReader::reshape(size_t page) {
+  const size_t rows = matrix_.page_rows_.at(page);
+  if (matrix_.pages() == 1 && page_.rows_ == rows) return;
+  std::fill(loaded_.begin(), loaded_.end(), SIZE_MAX);
+  if (std::exchange(page_.rows_, rows) != rows) page_.allocate_full_columns();
+  size_t end = 0;
+  page_.entries_ = 0;
+  for (size_t group = 0; group < loaded_.size(); ++group) {
+    const size_t entries = matrix_.group_entries_[page * loaded_.size() + group];
+    page_.entries_ += entries;
+    list_starts_[group] = end;
+    end += matrix_.groups_[group].listed ? round_up(entries, kPackedGroup) : 0;
+  }
+  if (listed_rows_->size() >= end) return;
+  *listed_rows_ = Buffer<uint32_t>(end + end / 8);
+  page_.listed_codes_ = Buffer<uint16_t>(listed_rows_->size());
+}
+
+void PageReader::load_group(size_t page, size_t index, std::vector<uint8_t>& scratch) {
+  const PagedMatrix::Group& group = matrix_.groups_[index];
+  size_t start = list_starts_[index];
+  std::vector<uint32_t> counts(group.listed ? round_up(group.slots.size(), kPackedGroup) : 0);
+  std::array<void*, 3> arrays{counts.data(), listed_rows_->data() + start,
+                              page_.listed_codes_.data() + start};
+  if (!group.listed) arrays[0] = page_.full_codes<uint8_t>(page_.stored()[group.slots[0]]);
+
+  const size_t entries = matrix_.group_entries_[page * loaded_.size() + index];
+  const std::vector<BitPacking> packings = matrix_.packings(group, page_.rows(), entries);
+  for (size_t k = 0; k < packings.size(); ++k) {
+    if (packings[k].is_plain()) {
+      matrix_.store_->read(page, group.first_chunk + k, arrays[k]);
+      continue;
+    }
+    scratch.resize(std::max(scratch.size(), packings[k].packed_bytes()));
+    matrix_.store_->read(page, group.first_chunk + k, scratch.data());
+    packings[k].unpack(scratch.data(), arrays[k]);
+  }
+  for (size_t j = 0; j < group.slots.size() && group.listed; ++j) {
+    BinnedFeature& feature = page_.stored_[group.slots[j] + 1];
+    feature.entries = counts[j];
+    feature.start = std::exchange(start, start + counts[j]);
+  }
+}
+
+}  // namespace hornbeam

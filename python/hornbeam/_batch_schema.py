@@ -1,0 +1,98 @@
+"""Learns from batches the schema that their rows would give together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam._arrays import Floats
+from hornbeam._batches import Batches
+from hornbeam._inputs import Features
+from hornbeam._kinds import EMPTY, Kind
+from hornbeam._numbers import may_need_offset, offset_for
+from hornbeam._schema import Names, Schema, columns_to_learn, default_types
+from hornbeam._table import CATEGORY, NUMBER, Column, Level
+
+
+def learn_schema(batches: Batches, names: Names, types: Names, weights: Floats | None) -> Schema:
+    """Return the schema of training data."""
+    doubtful: set[int] = set()
+
+    def schemas() -> Iterator[Schema]:
+        for rows, batch in batches:
+            doubtful.update(columns_needing_offsets(batch))
+            yield Schema.learn(batch, names, types, None if weights is None else weights[rows])
+
+    schema = replace(merge(schemas()), types=types or default_types(batches.sample))
+    # An offset depends on all a column's values, which are gathered for one column at a time.
+    values = (
+        (index, [distinct_values(batch, index) for _, batch in batches])
+        for index in sorted(doubtful)
+    )
+    return with_offsets(schema, values)
+
+
+def merge(schemas: Iterable[Schema]) -> Schema:
+    """Return the schema of some batches together, without its offsets."""
+    whole: Schema | None = None
+    kinds: dict[int, Kind] = {}
+    levels = defaultdict[int, set[Level]](set)
+    for schema in schemas:
+        kinds = kinds if whole else dict(schema.kinds)
+        whole = whole or schema
+        for index in kinds.keys() | schema.kinds.keys():
+            kinds[index] = _agreed(
+                schema.label(index), kinds.get(index, Kind()), schema.kind(index)
+            )
+            levels[index].update(schema.kind(index).levels)
+    assert whole is not None
+    for index, kind in kinds.items():
+        if kind.name == CATEGORY:
+            column = Column(CATEGORY, np.arange(len(levels[index])), levels=list(levels[index]))
+            learnt = Kind.learn(whole.label(index), column, math.nan, None)
+            kinds[index] = replace(kind, levels=learnt.levels)
+    special = {index: kinds[index] for index in sorted(kinds) if kinds[index].name != NUMBER}
+    return replace(whole, kinds=special, offsets=())
+
+
+def columns_needing_offsets(batch: Features) -> list[int]:
+    """Return the columns whose values float64 might merge."""
+    columns = columns_to_learn(batch, None, None)
+    return [i for i, c, _ in columns if c.kind != CATEGORY and may_need_offset(c.values)]
+
+
+def distinct_values(batch: Features, index: int) -> NDArray[Any]:
+    """Return the values that are present in a column."""
+    types = tuple("c" if other == index else "q" for other in range(batch.shape[1]))
+    column = next(c for other, c, _ in columns_to_learn(batch, types, None) if other == index)
+    values = column.present()
+    is_exact = column.kind != CATEGORY and values.dtype.kind != "f"
+    return np.unique(values if is_exact else values[:0])
+
+
+def with_offsets(schema: Schema, values: Iterable[tuple[int, list[NDArray[Any]]]]) -> Schema:
+    """Return the schema with offsets, given some columns' distinct values in each batch."""
+    offsets = {}
+    for index, parts in values:
+        parts = [part for part in parts if part.size]
+        if parts and schema.kind(index).name != CATEGORY:
+            # NumPy would join signed and unsigned integers as floats.
+            dtype = np.uint64 if any(part.dtype == np.uint64 for part in parts) else None
+            joined = np.concatenate(parts, dtype=dtype, casting="unsafe")
+            offsets[index] = offset_for(schema.label(index), joined, schema.missing)
+    return schema.with_offsets(offsets)
+
+
+def _agreed(name: str, before: Kind, now: Kind) -> Kind:
+    if EMPTY in (before.name, now.name):
+        return now if before.name == EMPTY else before
+    if before.description != now.description:
+        raise ValueError(
+            f"Column {name} has the type {before.description} in some batches or files, and "
+            f"{now.description} in others. Give it one type."
+        )
+    return before
