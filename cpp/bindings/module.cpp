@@ -3,6 +3,10 @@
 #include "bindings/bindings.h"
 #include "tree/exact/column_scanner.h"
 
+namespace hornbeam {
+void bind_model_file(py::module_& module);
+}
+
 PYBIND11_MODULE(_native, module) {
   namespace py = pybind11;
   hornbeam::set_interrupt_hook([] {
@@ -16,6 +20,7 @@ PYBIND11_MODULE(_native, module) {
   hornbeam::bind_params(module);
   hornbeam::bind_data(module);
   hornbeam::bind_model(module);
+  hornbeam::bind_model_file(module);
   hornbeam::bind_boost(module);
   hornbeam::bind_predict(module);
 }

@@ -4,16 +4,29 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 #include <limits>
 
 namespace hornbeam {
 
 // The threshold t for which x < t exactly when float32(x) < narrow. Rounding t gives `narrow` back.
+// It steps through bit patterns, because model files need it for every split and nextafter is slow.
 inline double widen_threshold(float narrow) {
   if (!std::isfinite(narrow)) return narrow;
-  const float previous = std::nextafter(narrow, -std::numeric_limits<float>::infinity());
-  const double middle = (narrow + (std::isinf(previous) ? -0x1p128 : double{previous})) / 2;
-  return static_cast<float>(middle) == narrow ? middle : std::nextafter(middle, double{narrow});
+  uint32_t bits = 0;
+  std::memcpy(&bits, &narrow, sizeof(bits));
+  const int64_t up = 2 * static_cast<int64_t>(narrow > 0) - 1;  // A step up, in the bits.
+  const auto previous_bits = static_cast<uint32_t>((narrow == 0 ? 0x80000000 : bits) - up);
+  float previous = 0;
+  std::memcpy(&previous, &previous_bits, sizeof(previous));
+  double middle = (narrow + (std::isinf(previous) ? -0x1p128 : double{previous})) / 2;
+  // A tie rounds to the even float, so an odd one's range starts just above the middle.
+  uint64_t middle_bits = 0;
+  std::memcpy(&middle_bits, &middle, sizeof(middle));
+  middle_bits += up * (bits & 1);
+  std::memcpy(&middle, &middle_bits, sizeof(middle));
+  return middle;
 }
 
 // The threshold to compare values of type T with: the least T that is not below `threshold`.

@@ -9,20 +9,56 @@
 namespace hornbeam {
 namespace {
 
+// Without a branch for each code, so that it is vectorised.
+bool are_ascending_codes(const uint32_t* codes, size_t count) {
+  uint32_t faults = codes[count - 1] >= kMaxLevels ? 1 : 0;
+  for (size_t i = 1; i < count; ++i) faults |= codes[i - 1] >= codes[i] ? 1 : 0;
+  return faults == 0;
+}
+
 void validate_categories(const Tree& tree, size_t index) {
   size_t start = 0;
   for (const Node& node : tree.nodes) {
-    bool valid = node.categories <= tree.categories.size() - start;
-    for (size_t i = start; valid && i < start + node.categories; ++i) {
-      valid = !node.is_leaf() && tree.categories[i] < kMaxLevels &&
-              (i == start || tree.categories[i - 1] < tree.categories[i]);
-    }
-    if (!valid)
+    if (node.categories == 0) continue;
+    if (node.is_leaf() || node.categories > tree.categories.size() - start ||
+        !are_ascending_codes(&tree.categories[start], node.categories)) {
       fail("Node ", &node - tree.nodes.data(), " of tree ", index, " has invalid categories.");
+    }
     start += node.categories;
   }
-  if (start < tree.categories.size())
+  if (start < tree.categories.size()) {
     fail("Tree ", index, " has categories that belong to no node.");
+  }
+}
+
+void validate_links(const std::vector<Node>& nodes, size_t index) {
+  // Each node may be reached only once, which rules out cycles.
+  std::vector<uint8_t> reached(nodes.size());
+  std::vector<int32_t> order;
+  order.reserve(nodes.size());
+  const auto reach = [&](int32_t id) {
+    if (id < 0 || static_cast<size_t>(id) >= nodes.size()) {
+      fail("Tree ", index, " refers to node ", id, ", but has ", nodes.size(), " nodes.");
+    }
+    if (reached[id] != 0)
+      fail("Tree ", index, " reaches node ", id, " twice, so it is not a tree.");
+    reached[id] = 1;
+    order.push_back(id);
+  };
+  reach(0);
+  for (size_t next = 0; next < order.size();) {
+    const Node& node = nodes[order[next++]];
+    if (node.left == -1 && node.right == -1) continue;
+    reach(node.left);
+    reach(node.right);
+  }
+  for (size_t id = 0; order.size() < nodes.size() && id < nodes.size(); ++id) {
+    const Node& node = nodes[id];
+    const bool is_pruned =
+        node.left == -1 && node.right == -1 && node.value == 0 && node.cover == 0;
+    if (reached[id] == 0 && !is_pruned)
+      fail("The root of tree ", index, " does not reach node ", id, ".");
+  }
 }
 
 }  // namespace
@@ -53,6 +89,9 @@ void Forest::validate(const Tree& tree, size_t index) const {
   if (tree.output >= outputs()) {
     fail("Tree ", index, " is for output ", tree.output, ", but the model has ", outputs(), ".");
   }
+  if (tree.output != 0 && !tree.vectors.empty()) {
+    fail("Tree ", index, " has a value for every output, but is for output ", tree.output, ".");
+  }
   validate_categories(tree, index);
   const auto is_finite = [](double value) { return std::isfinite(value); };
   if (!tree.vectors.empty() &&
@@ -60,32 +99,16 @@ void Forest::validate(const Tree& tree, size_t index) const {
        !std::all_of(tree.vectors.begin(), tree.vectors.end(), is_finite))) {
     fail("Tree ", index, " does not have a finite value for each node and output.");
   }
-  // Each node must be reached exactly once, which rules out cycles.
-  std::vector<bool> reached(tree.nodes.size());
-  std::vector<int32_t> waiting{0};
-  size_t count = 0;
-  for (; !waiting.empty(); ++count) {
-    const int32_t id = waiting.back();
-    waiting.pop_back();
-    if (id < 0 || static_cast<size_t>(id) >= reached.size()) {
-      fail("Tree ", index, " refers to node ", id, ", but has ", reached.size(), " nodes.");
+  validate_links(tree.nodes, index);
+  for (const Node& node : tree.nodes) {
+    if (!std::isfinite(node.value) && (node.is_leaf() || std::isnan(node.value))) {
+      fail("Node ", &node - tree.nodes.data(), " of tree ", index, " has the value ", node.value,
+           ".");
     }
-    if (reached[id]) fail("Tree ", index, " reaches node ", id, " twice, so it is not a tree.");
-    reached[id] = true;
-    const Node& node = tree.nodes[id];
-    const bool leaf = node.left == -1 && node.right == -1;
-    if (leaf ? !std::isfinite(node.value) : std::isnan(node.value)) {
-      fail("Node ", id, " of tree ", index, " has the value ", node.value, ".");
-    }
-    if (leaf) continue;
-    if (node.feature >= features_) {
+    if (node.feature >= features_ && !node.is_leaf()) {
       fail("Tree ", index, " splits on feature ", node.feature, ", but the model has ", features_,
            ".");
     }
-    waiting.insert(waiting.end(), {node.left, node.right});
-  }
-  if (count < reached.size()) {
-    fail("Tree ", index, " has ", reached.size() - count, " nodes that its root does not reach.");
   }
 }
 

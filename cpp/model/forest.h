@@ -26,7 +26,9 @@ struct Node {
 constexpr uint32_t kMaxLevels = uint32_t{1} << 24;
 
 struct Tree {
-  std::vector<Node> nodes;  // The root first.
+  // The root first. Nodes that XGBoost pruned stay, as leaves that the root does not reach, so that
+  // the others keep their ids.
+  std::vector<Node> nodes;
   size_t output = 0;
   std::vector<uint32_t> categories{};  // Each node's codes in turn, ascending within a node.
   // Empty, or for each node a value for every output. `output` and the leaves' `value` are then 0.

@@ -1,12 +1,12 @@
 """A model as a document in XGBoost's schema. docs/model-format.md describes it."""
 
-import dataclasses
+import array
 import itertools
 import json
 import math
+import struct
+import zlib
 from typing import Any
-
-import numpy as np
 
 from hornbeam import _native
 from hornbeam._kinds import KINDS, Kind
@@ -14,8 +14,14 @@ from hornbeam._model import Model
 from hornbeam._params import check_choice, check_count, check_param, check_params
 from hornbeam._schema import Schema, check_names, check_types
 from hornbeam._settings import Settings, stored_params
-from hornbeam._stored_categories import kinds_from_xgboost, recode, to_cats, xgboost_can_match
-from hornbeam._tree_columns import Encoding, Tree, all_nodes, checksum, from_columns, to_columns
+from hornbeam._stored_categories import (
+    codebook,
+    kinds_from_xgboost,
+    needs_cats,
+    to_cats,
+    xgboost_can_match,
+)
+from hornbeam._table import CATEGORY
 
 FORMAT_VERSION = 1
 _XGBOOST_VERSION = [3, 4, 1]
@@ -23,57 +29,46 @@ _XGBOOST_VERSION = [3, 4, 1]
 _SHORT_SCORE = 18
 _ATTRIBUTE = "hornbeam"
 _FLAGS = ("xgboost_rules", "open_width", "from_table")
+_ENCODING = ("float64", "gain_exponent", "cover_exponent")
+_CHECKSUM = ', "checksum": '
 # XGBoost refuses a booster that it does not know, where it would otherwise predict wrongly.
 _FLOAT64_BOOSTER = "hornbeam_float64"
+# A few bytes may ask for this many outputs. More need a base score or a tree each.
+_FREE_OUTPUTS = 2**16
 
 
 def to_document(model: Model, settings: Settings) -> dict[str, Any]:
-    """Return the document for a model."""
-    forest, schema, trees = model.forest, model.schema, model.trees()
-    with np.errstate(over="ignore"):
-        needs_float64 = (
-            bool(schema.offsets)
-            or max(map(abs, settings.objective.to_base_scores(forest.base_margins))) > 1e38
-            or any(
-                (tree.vectors.astype(np.float32) != tree.vectors).any()
-                for tree in trees
-                if tree.vectors.size
-            )
-            or not xgboost_can_match(schema)
-        )
-    encoding = Encoding.choose(all_nodes(trees), needs_float64)
+    """Return the document for a model. Its trees are read from the forest as it is written."""
+    forest, schema = model.forest, model.schema
+    largest_score = max(map(abs, settings.objective.to_base_scores(forest.base_margins)))
+    encoding, tree_hash = _native.survey(forest)
+    if schema.offsets or largest_score > 1e38 or not xgboost_can_match(schema):
+        encoding = _native.Encoding(True, 0, 0)
     # XGBoost lacks this loss, but predicts for it as for squared error.
     is_huber = settings["objective"] == "reg:huber"
-    weights = np.array(forest.weights, np.float32)
-    ours = {
-        "version": FORMAT_VERSION,
-        "base_margins": forest.base_margins,
-        "missing": None if math.isnan(schema.missing) else schema.missing,
-        "offsets": schema.offsets,
-        "kinds": _stored_kinds(schema),
-        **{flag: getattr(schema, flag) for flag in _FLAGS},
-        "encoding": dataclasses.asdict(encoding),
-        "run": model.run,
-        "stops_at_best": model.stops_at_best,
-        "huber_alpha": settings["huber_alpha"] if is_huber else None,
-        "checksum": _checksum(model, trees),
+    text = _attribute_before_checksum(
+        model, encoding, settings["huber_alpha"] if is_huber else None
+    )
+    attribute = f"{text}{_CHECKSUM}{_checksum(text, forest, tree_hash)}}}"
+    weights = forest.weights
+    stored = {
+        "cats": to_cats(schema),
+        "gbtree_model_param": {
+            "num_parallel_tree": str(settings["num_parallel_tree"]),
+            "num_trees": str(len(weights)),
+        },
+        "iteration_indptr": forest.round_starts,
+        "tree_info": _native.outputs_of_trees(forest),
+        "trees": _native.TreesToWrite(forest, encoding, codebook(schema)),
     }
+    if weights.count(1) < len(weights):
+        stored["weight_drop"] = _in_float32(weights)
     learner = {
-        "attributes": model.attributes | {_ATTRIBUTE: json.dumps(ours)},
+        "attributes": model.attributes | {_ATTRIBUTE: attribute},
         "feature_names": list(schema.names or []),
         "feature_types": list(schema.types or []),
         "gradient_booster": {
-            "model": {
-                "cats": to_cats(schema),
-                "gbtree_model_param": {
-                    "num_parallel_tree": str(settings["num_parallel_tree"]),
-                    "num_trees": str(len(trees)),
-                },
-                "iteration_indptr": forest.round_starts,
-                "tree_info": [output for _, output, _, _ in trees],
-                "trees": to_columns(recode(trees, schema, to_file=True), schema.width, encoding),
-                **({"weight_drop": weights.tolist()} if (weights != 1).any() else {}),
-            },
+            "model": stored,
             "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
         },
         "learner_model_param": shape_of(model, settings),
@@ -98,137 +93,173 @@ def shape_of(model: Model, settings: Settings) -> dict[str, str]:
 def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     """Return a document's model, with the parameters that belong to it."""
     learner = document["learner"]
-    booster, shape = learner["gradient_booster"], learner["learner_model_param"]
-    attributes = {str(key): str(value) for key, value in learner["attributes"].items()}
-    ours = json.loads(attributes.pop(_ATTRIBUTE, "{}"))
+    attributes = {key: _text(key, value) for key, value in learner["attributes"].items()}
+    attribute = attributes.pop(_ATTRIBUTE, None)
+    ours = json.loads(attribute) if attribute else {}
     if ours and ours["version"] != FORMAT_VERSION:
         raise ValueError(
             f"its format version is {ours['version']}, and this hornbeam reads version "
             f"{FORMAT_VERSION}. Upgrade hornbeam"
         )
-    encoding = Encoding(**ours.get("encoding", {}))
-    if booster["name"] != (_FLOAT64_BOOSTER if encoding.float64 else "gbtree"):
-        raise ValueError(f"its booster, {booster['name']!r}, is not supported")
-
-    settings = _read_settings(learner, ours)
-    trees = _read_trees(booster["model"], encoding)
-    schema = _read_schema(learner, ours, trees)
-    forest = _native.Forest(schema.width, _read_base_margins(shape["base_score"], ours, settings))
-    _add_trees(
-        forest,
-        recode(trees, schema, to_file=False),
-        booster["model"],
-        settings["num_parallel_tree"],
+    numbers: Any = [ours["encoding"][key] for key in _ENCODING] if ours else [False, 0, 0]
+    encoding = _native.Encoding(*numbers)
+    stored = _stored_forest(learner["gradient_booster"], encoding)
+    trees = _read_trees(stored, encoding)
+    settings, params = _read_settings(learner, stored, ours)
+    schema = _read_schema(learner, stored, ours, trees)
+    base_score = learner["learner_model_param"]["base_score"]
+    forest = _native.Forest(
+        schema.width, _read_base_margins(base_score, ours, settings, len(trees))
     )
-    if "weight_drop" in booster["model"]:
-        forest.weights = np.asarray(booster["model"]["weight_drop"], np.float32).tolist()
-    model = Model(
-        forest, schema, attributes, dict(ours.get("run", {})), bool(ours.get("stops_at_best"))
-    )
+    # Before XGBoost 2.0, every round had the same number of trees.
+    regular = range(0, len(trees) + 1, forest.outputs * settings["num_parallel_tree"])
+    starts = stored.get("iteration_indptr", regular)
+    tree_hash = trees.move_into(forest, stored["tree_info"], starts, codebook(schema))
+    if "weight_drop" in stored:
+        forest.weights = _in_float32(stored["weight_drop"])
     # XGBoost keeps our attribute, whatever it does to the model, but shortens the base score.
-    as_we_wrote_it = ours and len(shape["base_score"].split(",")[0]) > _SHORT_SCORE
-    if as_we_wrote_it and ours["checksum"] not in (None, _checksum(model, model.trees())):
+    if attribute and len(base_score.partition(",")[0]) > _SHORT_SCORE:
+        _check_checksum(ours["checksum"], attribute, forest, tree_hash)
+    run, stops_at_best = dict(ours.get("run", {})), bool(ours.get("stops_at_best"))
+    return Model(forest, schema, attributes, run, stops_at_best), params
+
+
+def _attribute_before_checksum(
+    model: Model, encoding: _native.Encoding, huber_alpha: float | None
+) -> str:
+    """Return what XGBoost's schema has no place for."""
+    schema = model.schema
+    kinds = [[i, k.name, k.levels, k.is_open, k.from_numbers] for i, k in schema.kinds.items()]
+    ours = {
+        "version": FORMAT_VERSION,
+        "base_margins": model.forest.base_margins,
+        "missing": None if math.isnan(schema.missing) else schema.missing,
+        "offsets": schema.offsets,
+        "kinds": kinds,
+        **{flag: getattr(schema, flag) for flag in _FLAGS},
+        "encoding": {key: getattr(encoding, key) for key in _ENCODING},
+        "run": model.run,
+        "stops_at_best": model.stops_at_best,
+        "huber_alpha": huber_alpha,
+    }
+    return json.dumps(ours).removesuffix("}")
+
+
+def _checksum(text: str, forest: _native.Forest, tree_hash: int) -> int:
+    margins, weights = forest.base_margins, forest.weights
+    numbers = struct.pack(f"<{len(margins)}d{len(weights)}fQ", *margins, *weights, tree_hash)
+    return zlib.crc32(text.encode() + numbers)
+
+
+def _check_checksum(stated: Any, attribute: str, forest: _native.Forest, tree_hash: int) -> None:
+    if stated not in (None, _checksum(attribute.rpartition(_CHECKSUM)[0], forest, tree_hash)):
         raise ValueError(
             "it is damaged: it does not match its checksum. If you edited it, set "
             f"'checksum' to null in its {_ATTRIBUTE!r} attribute"
         )
-    return model, settings.given
 
 
-def _checksum(model: Model, trees: list[Tree]) -> int:
-    schema = model.schema
-    marker = [] if math.isnan(schema.missing) else [schema.missing]
-    constants = [
-        *model.forest.base_margins,
-        *marker,
-        *schema.offsets,
-        schema.xgboost_rules,
-        *model.forest.weights,
-    ]
-    return checksum(constants, json.dumps(_stored_kinds(schema)), trees)
+def _in_float32(numbers: Any) -> list[float]:
+    return array.array("f", list(numbers)).tolist()
 
 
-def _stored_kinds(schema: Schema) -> list[Any]:
-    return [[index, kind.name, kind.levels, kind.is_open] for index, kind in schema.kinds.items()]
+def _text(key: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"its attribute {key!r} is not text")
+    return value
 
 
-def _read_kinds(stored: Any, width: int) -> dict[int, Kind]:
+def _stored_forest(booster: Any, encoding: _native.Encoding) -> Any:
+    """Return the entry with the trees. Before XGBoost 3.4, DART's weights lay outside it."""
+    inner = booster["gbtree"] if booster["name"] == "dart" else booster
+    if inner["name"] != (_FLOAT64_BOOSTER if encoding.float64 else "gbtree"):
+        raise ValueError(f"its booster, {inner['name']!r}, is not supported")
+    return inner["model"] | {key: booster[key] for key in booster.keys() & {"weight_drop"}}
+
+
+def _read_trees(stored: Any, encoding: _native.Encoding) -> _native.StoredTrees:
+    """One reader serves both formats: trees from JSON are first written as UBJSON."""
+    content = stored["trees"]
+    trees = _native.StoredTrees(
+        content if isinstance(content, memoryview) else _native.write_ubjson(content), encoding
+    )
+    if len(trees) != int(stored["gbtree_model_param"]["num_trees"]):
+        raise ValueError("trees and num_trees disagree on the number of trees")
+    return trees
+
+
+def _read_settings(learner: Any, stored: Any, ours: Any) -> tuple[Settings, dict[str, Any]]:
+    """Return a file's settings, and those among them that the model is to keep."""
+    shape, objective = learner["learner_model_param"], learner["objective"]
+    params = {
+        "objective": objective["name"],
+        "num_class": shape["num_class"],
+        "num_target": shape.get("num_target", 1),
+        "num_parallel_tree": stored["gbtree_model_param"].get("num_parallel_tree", 1),
+    }
+    if ours.get("huber_alpha") is not None and objective["name"] == "reg:squarederror":
+        params |= {"objective": "reg:huber", "huber_alpha": ours["huber_alpha"]}
+    # Position debiasing shaped the trees, but plays no part in prediction.
+    of_loss = {
+        key: text
+        for block in objective.values()
+        if isinstance(block, dict)
+        for key, text in block.items()
+        if key != "lambdarank_unbiased"
+    }
+    given = dict(stored_params(of_loss)) | check_params(params)
+    settings = Settings(given)
+    # What is still at its default stays free to follow other parameters.
+    own = {k: v for k, v in given.items() if k in params or v != settings.default(k)}
+    return settings, own
+
+
+def _read_schema(learner: Any, stored: Any, ours: Any, trees: _native.StoredTrees) -> Schema:
+    width = check_count("num_feature", learner["learner_model_param"]["num_feature"])
+    offsets = tuple(map(float, ours.get("offsets", [])))
+    if len(offsets) not in (0, width) or not all(map(math.isfinite, offsets)):
+        raise ValueError(f"it does not have a finite offset for each of its {width} features")
+    missing = math.nan if ours.get("missing") is None else ours["missing"]
+    marker = missing if isinstance(missing, int) and abs(missing) < 2**64 else float(missing)
+    names = check_names(learner.get("feature_names") or None, width)
+    types = check_types(list(learner.get("feature_types", [])) or None, width)
+    entries = stored["cats"]["enc"] if "cats" in stored else []
+    if ours:
+        kinds, flags = _read_kinds(ours["kinds"]), [bool(ours[flag]) for flag in _FLAGS]
+    else:
+        kinds, flags = kinds_from_xgboost(entries, types, trees), [True, False, bool(entries)]
+    if not all(0 <= index < width for index in kinds):
+        raise ValueError(f"it has categories or a type for a feature beyond its {width}")
+    schema = Schema(width, names, marker, offsets, kinds, types, *flags)
+    if needs_cats(schema) and len(entries) != width:
+        raise ValueError(f"its cats do not have an entry for each of its {width} features")
+    return schema
+
+
+def _read_kinds(stored: Any) -> dict[int, Kind]:
     kinds = {}
-    for index, name, levels, is_open in stored:
+    for index, name, levels, is_open, from_numbers in stored:
         types = set(map(type, levels))
-        if index not in range(width) or not (types <= {str} or types <= {int, float}):
+        are_valid = types <= {str} or (
+            types <= {int, float} and (not from_numbers or levels == sorted(set(levels)))
+        )
+        if type(index) is not int or not are_valid or (levels and name != CATEGORY):
             raise ValueError(f"the kind of its feature {index!r} is not valid")
-        kinds[int(index)] = Kind(check_choice("kind", name, KINDS), tuple(levels), bool(is_open))
+        name = check_choice("kind", name, KINDS)
+        kinds[index] = Kind(name, tuple(levels), bool(is_open), bool(from_numbers))
     return kinds
 
 
-def _read_settings(learner: Any, ours: Any) -> Settings:
-    shape, forest = learner["learner_model_param"], learner["gradient_booster"]["model"]
-    params = {
-        "objective": learner["objective"]["name"],
-        "num_class": shape["num_class"],
-        "num_target": shape.get("num_target", 1),
-        "num_parallel_tree": forest["gbtree_model_param"].get("num_parallel_tree", 1),
-    }
-    if ours.get("huber_alpha") is not None:
-        params |= {"objective": "reg:huber", "huber_alpha": ours["huber_alpha"]}
-    # Position debiasing shaped the trees, but plays no part in prediction.
-    blocks = {
-        name: {key: text for key, text in block.items() if key != "lambdarank_unbiased"}
-        for name, block in learner["objective"].items()
-        if name != "name"
-    }
-    settings = Settings(dict(stored_params(blocks)) | check_params(params))
-    # What is still at its default stays free to follow other parameters.
-    own = {k: v for k, v in settings.given.items() if k in params or v != settings.default(k)}
-    return Settings(own)
-
-
-def _read_schema(learner: Any, ours: Any, trees: list[Tree]) -> Schema:
-    width = check_count("num_feature", learner["learner_model_param"]["num_feature"])
-    offsets = tuple(map(float, ours.get("offsets", [])))
-    if len(offsets) not in (0, width) or not np.isfinite(offsets).all():
-        raise ValueError(f"it does not have a finite offset for each of its {width} features")
-    missing = math.nan if ours.get("missing") is None else ours["missing"]
-    names = check_names(learner.get("feature_names") or None, width)
-    marker = missing if isinstance(missing, int) else float(missing)
-    types = check_types(learner.get("feature_types") or None, width)
-    if ours:
-        kinds, flags = _read_kinds(ours["kinds"], width), [bool(ours[flag]) for flag in _FLAGS]
-    else:
-        cats = learner["gradient_booster"]["model"].get("cats")
-        kinds, flags = (
-            kinds_from_xgboost(cats, types, trees),
-            [True, False, bool(cats and cats["enc"])],
-        )
-    if max(kinds, default=0) >= max(width, 1):
-        raise ValueError(f"it has categories for feature {max(kinds)}, but only {width} features")
-    return Schema(width, names, marker, offsets, kinds, types, *flags)
-
-
-def _read_base_margins(text: str, ours: Any, settings: Settings) -> list[float]:
+def _read_base_margins(text: str, ours: Any, settings: Settings, trees: int) -> list[float]:
     """Return our float64 margins, unless another program has changed the base score since."""
-    scores = check_param("base_score", text)
+    scores, outputs = check_param("base_score", text), settings.objective.outputs
+    if outputs > max(len(scores), trees, _FREE_OUTPUTS):
+        raise ValueError(f"it has {outputs} outputs, but no base scores or trees for them")
     stated = settings.margins_of(scores)
-    exact = [float(margin) for margin in ours["base_margins"]] if ours else stated
+    if not ours:
+        return stated
+    exact = [float(margin) for margin in ours["base_margins"]]
     if len(exact) != len(stated):
         raise ValueError(f"it has {len(exact)} base margins for {len(stated)} outputs")
-    unchanged = np.allclose(settings.objective.to_base_scores(exact), scores, rtol=2e-7, atol=0)
-    return exact if unchanged else stated
-
-
-def _read_trees(stored: Any, encoding: Encoding) -> list[Tree]:
-    outputs = [check_count("tree_info", output) for output in stored["tree_info"]]
-    if not len(stored["trees"]) == len(outputs) == int(stored["gbtree_model_param"]["num_trees"]):
-        raise ValueError("trees, tree_info and num_trees disagree on the number of trees")
-    return from_columns(stored["trees"], outputs, encoding)
-
-
-def _add_trees(forest: _native.Forest, trees: list[Tree], stored: Any, parallel: int) -> None:
-    starts = list(
-        stored.get("iteration_indptr", range(0, len(trees) + 1, forest.outputs * parallel))
-    )
-    if starts[0] != 0 or starts[-1] != len(trees) or starts != sorted(starts):
-        raise ValueError(f"iteration_indptr does not divide its {len(trees)} trees into rounds")
-    for start, end in itertools.pairwise(starts):
-        forest.add_round(trees[start:end])
+    pairs = zip(settings.objective.to_base_scores(exact), itertools.cycle(scores))
+    return exact if all(math.isclose(a, b, rel_tol=2e-7) for a, b in pairs) else stated

@@ -29,6 +29,8 @@ class ModelHolder(ABC):
     def set_param(self, params: ParamsLike | str, value: Any = None) -> None:
         """Change parameters, given as a dict, as pairs, or as one name and its value."""
         given = check_params({params: value} if isinstance(params, str) else params)
+        if not given:
+            return
         with self._lock:
             settings = self._settings.updated(given)
             if self._model is not None:
@@ -98,7 +100,7 @@ class ModelHolder(ABC):
         check_choice("raw_format", raw_format, ("ubj", "json"))
         with self._lock:
             document = _document.to_document(self._trained(), self._settings)
-        return _model_file.encode(document, raw_format)
+            return _model_file.encode(document, raw_format)
 
     def load_model(self, fname: ModelSource) -> None:
         """Replace the model by that of a file, or of its bytes. After an error, it is as it was."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam import _document, _ubjson
+from hornbeam import _document, _native
 from hornbeam._model import Model
 
 PathLike = str | os.PathLike[str]
@@ -18,8 +18,10 @@ ModelSource = PathLike | bytes | bytearray
 
 def encode(document: dict[str, Any], raw_format: str) -> bytearray:
     """Return a document as ``"json"`` or ``"ubj"``."""
+    content = _native.write_ubjson(document)
     if raw_format == "ubj":
-        return _ubjson.dumps(document)
+        return content
+    document = _native.read_ubjson(content, False)
     # XGBoost does not decode \u escapes.
     text = json.dumps(
         document, default=np.ndarray.tolist, ensure_ascii=False, separators=(",", ":")
@@ -30,19 +32,22 @@ def encode(document: dict[str, Any], raw_format: str) -> bytearray:
 def write(path: PathLike, content: bytearray) -> None:
     """Write a file so that, whatever fails, the path holds all the old content or all the new."""
     target = Path(path).expanduser()
-    if target.exists() and not target.is_file():
+    replaces = target.exists()
+    if replaces and not target.is_file():
         # A device or a pipe must not be replaced by a file.
         target.write_bytes(content)
         return
-    target = target.resolve()
+    target = target.resolve() if target.is_symlink() else target
     draft = target.with_name(f".hornbeam-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
-            if target.exists():
+            if replaces:
                 shutil.copymode(target, draft)
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if replaces:
+                # The old content must outlast a power cut until the new is on the disk.
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
@@ -54,13 +59,11 @@ def write(path: PathLike, content: bytearray) -> None:
 def read(source: ModelSource) -> tuple[Model, dict[str, Any]]:
     """Return the model in a file or in its bytes, with the parameters that belong to it."""
     if isinstance(source, bytes | bytearray):
-        content, where = bytes(source), "these bytes"
+        content, where = source, "these bytes"
     else:
         content, where = Path(source).expanduser().read_bytes(), repr(os.fspath(source))
-    # A UBJSON object's first key starts with a length, or the object with its count.
-    is_ubjson = len(content) > 1 and content[1] in b"iUIlL#"
     try:
-        return _document.from_document(_ubjson.loads(content) if is_ubjson else json.loads(content))
+        return _document.from_document(_decode(content))
     except KeyError as error:
         problem = f"it has no field {error}"
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -69,4 +72,17 @@ def read(source: ModelSource) -> tuple[Model, dict[str, Any]]:
         problem = "a field has the wrong type or size"
     except ValueError as error:
         problem = str(error).rstrip(".")
-    raise ValueError(f"Cannot load a model from {where}: {problem}.")
+    raise ValueError(f"Cannot load a model from {where}: {problem:.500}.")
+
+
+def _decode(content: bytes | bytearray) -> Any:
+    # A UBJSON object's first key starts with a length, or the object with its count.
+    if len(content) > 1 and content[0] == ord("{") and content[1] in b"iUIlL#":
+        return _native.read_ubjson(content, True)
+    # XGBoost's binary format has the names of the objective and booster after a header.
+    if b"\0gbtree" in content[:256] or b"\0dart" in content[:256]:
+        raise ValueError(
+            "it is in XGBoost's old binary format. Load it in XGBoost 3.0 or earlier, and save it "
+            "as .json or .ubj"
+        )
+    return json.loads(content)
