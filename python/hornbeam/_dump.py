@@ -1,46 +1,95 @@
 """Trees as text for people and other programs, in XGBoost's layouts."""
 
 import dataclasses
+import datetime as dt
 import json
 import math
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice
 from hornbeam._schema import Schema, check_names
-from hornbeam._table import Level
+from hornbeam._table import DATETIME, DURATION, TIME, ZONED, Level
 from hornbeam._tree_columns import Tree, fits_float32
 
+_DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+# Graphviz refuses a string of 16 KB.
+_DOT_LABEL_LIMIT = 2000
 
-class _Node(NamedTuple):
-    """A node with its numbers as text."""
+
+class Node(NamedTuple):
+    """A node as people read it."""
 
     id: int
     depth: int
     name: str | None  # None in a leaf.
-    value: str
+    text: str  # The threshold or the leaf's value, with the digits that it needs.
+    time: str | None  # The threshold as a date or a duration, if the feature is one.
+    values: list[float]  # A leaf's.
+    categories: list[Level]  # Those for which the answer is yes, in place of a threshold.
     yes: int
     no: int
     missing: int
-    stats: dict[str, str]
-    categories: list[Level]  # Those for which the answer is yes, in place of `value`.
+    gain: float
+    cover: float
 
-    def test(self) -> str:
+    def test(self, threshold: str | None = None) -> str:
         """Return a split's question."""
         if self.categories:
-            return _printable(f"{self.name}:{{{','.join(map(str, self.categories))}}}")
-        return f"{_printable(str(self.name))}<{self.value}"
+            return printable(f"{self.name}:{{{','.join(map(str, self.categories))}}}")
+        return f"{printable(str(self.name))}<{threshold or self.text}"
 
 
-def dump(trees: list[Tree], schema: Schema, with_stats: bool, dump_format: str) -> list[str]:
+@dataclasses.dataclass(frozen=True)
+class Style:
+    """How to show a tree. ``graph``, ``split`` and ``leaf`` hold Graphviz's attributes."""
+
+    with_stats: bool = False
+    rankdir: str | None = None
+    yes_color: str | None = None
+    no_color: str | None = None
+    split: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    leaf: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    graph: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_choice("rankdir", self.rankdir or "TB", ("TB", "LR", "BT", "RL"))
+
+    def stats(self, node: Node) -> dict[str, str]:
+        """Return the statistics to show for a node."""
+        if not self.with_stats:
+            return {}
+        gain = {} if node.name is None else {"gain": f"{node.gain:.9g}"}
+        return gain | {"cover": f"{node.cover:.9g}"}
+
+    def answers(self, node: Node) -> Iterator[tuple[str, int, str]]:
+        """Yield the label, the child and the colour of each edge from a split."""
+        for answer, child, colour in [
+            ("yes", node.yes, self.yes_color or "#0000FF"),
+            ("no", node.no, self.no_color or "#FF0000"),
+        ]:
+            yield answer + ", missing" * (child == node.missing), child, colour
+
+
+def dump(trees: list[Tree], schema: Schema, style: Style, dump_format: str) -> list[str]:
     """Return the text of each tree."""
     writers = {"text": _as_text, "json": _as_json, "dot": _as_dot}
     writer = writers[check_choice("dump_format", dump_format, writers)]
-    return ["".join(writer(_walk(tree, schema, with_stats))) for tree in trees]
+    return ["".join(writer(walk(tree, schema), style)) for tree in trees]
+
+
+def joined(dumps: list[str], dump_format: str) -> str:
+    """Return the trees' texts as the content of one file."""
+    if dump_format == "json":
+        return "[\n" + ",\n".join(dumps) + "\n]"
+    if dump_format == "dot":
+        return "".join(dumps)
+    return "".join(f"booster[{number}]:\n{text}" for number, text in enumerate(dumps))
 
 
 def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
@@ -59,7 +108,7 @@ def with_feature_map(schema: Schema, fmap: PathLike) -> Schema:
     return dataclasses.replace(schema, names=check_names(names, schema.width))
 
 
-def _walk(tree: Tree, schema: Schema, with_stats: bool) -> Iterator[_Node]:
+def walk(tree: Tree, schema: Schema) -> Iterator[Node]:
     """Yield the nodes, each before its subtrees. A tree may be too deep for recursion."""
     nodes, _, codes, vectors = tree
     ends = np.cumsum(nodes["categories"]).tolist()
@@ -73,57 +122,84 @@ def _walk(tree: Tree, schema: Schema, with_stats: bool) -> Iterator[_Node]:
             text = str(math.ceil(value) + int(schema.offsets[feature]))
         else:
             text = f"{float(np.float32(value)) + 0.0:.9g}" if narrow[index] else repr(value)
+        values = [] if is_split else [value]
         if vectors.size and not is_split:
-            text = f"[{', '.join(f'{x:.9g}' for x in vectors.reshape(len(rows), -1)[index])}]"
-        stats = {"gain": gain, "cover": cover} if is_split else {"cover": cover}
-        yield _Node(
+            values = vectors.reshape(len(rows), -1)[index].tolist()
+            text = f"[{', '.join(f'{x:.9g}' for x in values)}]"
+        own_codes = codes[ends[index] - count : ends[index]].tolist() if count else []
+        yield Node(
             index,
             depth,
             schema.name(feature) if is_split else None,
             text,
+            _as_time(schema, feature, value, text) if is_split and not count else None,
+            values,
+            [schema.kind(feature).levels[code] for code in own_codes],
             right if count else left,
             left if count else right,
             left if default_left else right,
-            {key: f"{number:.9g}" for key, number in stats.items()} if with_stats else {},
-            [
-                schema.kind(feature).levels[code]
-                for code in codes[ends[index] - count : ends[index]]
-            ],
+            gain,
+            cover,
         )
         if is_split:
             waiting += [(right, depth + 1), (left, depth + 1)]
 
 
-def _printable(name: str) -> str:
+def _as_time(schema: Schema, feature: int, threshold: float, text: str) -> str | None:
+    kind = schema.kind(feature).name
+    if kind not in (DATETIME, ZONED, DURATION, TIME) or not abs(float(text)) < 2**62:
+        return None
+    microseconds = math.ceil(threshold) + int(schema.offset(feature))
+    # A cut at a whole day or second lies a little before it, where float32 starts to round to it.
+    for unit in (86_400 * 10**6, 10**6):
+        whole = -(-microseconds // unit) * unit
+        if f"{np.float32(whole):.9g}" == text:
+            microseconds = whole
+            break
+    if kind in (DURATION, TIME):
+        return f"{'-' * (microseconds < 0)}{dt.timedelta(microseconds=abs(microseconds))}"
+    moment = np.datetime_as_string(np.datetime64(microseconds, "us"), "auto")
+    return str(moment).replace("T", " ") + " UTC" * (kind == ZONED)
+
+
+def printable(name: str) -> str:
     """Return a name with its line breaks and control characters spelt out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+    return name if name.isprintable() else "".join(map(_printable_letter, name))
 
 
-def _as_text(nodes: Iterator[_Node]) -> Iterator[str]:
+def _printable_letter(letter: str) -> str:
+    # Spaces of other widths, and the joiners of Persian and Indic scripts, are part of words.
+    is_text = (
+        letter.isprintable() or letter in "\u200c\u200d" or unicodedata.category(letter) == "Zs"
+    )
+    return letter if is_text else ascii(letter)[1:-1]
+
+
+def _as_text(nodes: Iterator[Node], style: Style) -> Iterator[str]:
     for node in nodes:
-        body = f"leaf={node.value}"
+        body = f"leaf={node.text}"
         if node.name is not None:
             body = f"[{node.test()}] yes={node.yes},no={node.no},missing={node.missing}"
-        stats = "".join(f",{key}={text}" for key, text in node.stats.items())
+        stats = "".join(f",{key}={text}" for key, text in style.stats(node).items())
         yield "\t" * node.depth + f"{node.id}:{body}{stats}\n"
 
 
-def _as_json(nodes: Iterator[_Node]) -> Iterator[str]:
+def _as_json(nodes: Iterator[Node], style: Style) -> Iterator[str]:
     depth = -1
     for node in nodes:
         if node.depth <= depth:
             yield "]}" * (depth - node.depth) + ","
         depth = node.depth
-        stats = "".join(f', "{key}": {text}' for key, text in node.stats.items())
+        stats = "".join(f', "{key}": {text}' for key, text in style.stats(node).items())
         yield "\n" * (depth > 0) + "  " * (depth + 1) + f'{{"nodeid": {node.id}, '
         if node.name is None:
-            yield f'"leaf": {node.value}{stats}}}'
+            yield f'"leaf": {node.text}{stats}}}'
         else:
             # JSON has no infinity, but every parser takes this for it.
             condition = (
                 json.dumps(node.categories)
                 if node.categories
-                else node.value.replace("inf", "1e999")
+                else node.text.replace("inf", "1e999")
             )
             yield (
                 f'"depth": {depth}, "split": {json.dumps(node.name)}, '
@@ -133,16 +209,23 @@ def _as_json(nodes: Iterator[_Node]) -> Iterator[str]:
     yield "]}" * depth
 
 
-def _as_dot(nodes: Iterator[_Node]) -> Iterator[str]:
-    yield "digraph {\n    graph [ rankdir=TB ]\n"
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+def _as_dot(nodes: Iterator[Node], style: Style) -> Iterator[str]:
+    graph = {"rankdir": style.rankdir or "TB", **style.graph}
+    yield f"digraph {{\n    graph [{_attributes(graph)} ]\n"
     for node in nodes:
-        label = f"leaf={node.value}"
-        if node.name is not None:
-            label = node.test().translate(escapes)
-        label += "".join(f"\\n{key}={text}" for key, text in node.stats.items())
-        yield f'\n    {node.id} [ label="{label}" ]\n'
-        for answer, child in [("yes", node.yes), ("no", node.no)] if node.name is not None else []:
-            suffix, colour = (", missing", "#0000FF") if child == node.missing else ("", "#FF0000")
-            yield f'    {node.id} -> {child} [label="{answer}{suffix}" color="{colour}"]\n'
+        question = f"leaf={node.text}" if node.name is None else node.test(node.time)
+        if len(question) > _DOT_LABEL_LIMIT:
+            question = f"{question[:_DOT_LABEL_LIMIT]}…"
+        stats = "".join(f"\\n{key}={text}" for key, text in style.stats(node).items())
+        look = _attributes(style.leaf if node.name is None else style.split)
+        yield f'\n    {node.id} [ label="{question.translate(_DOT_ESCAPES)}{stats}"{look} ]\n'
+        for answer, child, colour in style.answers(node) if node.name is not None else ():
+            yield f'    {node.id} -> {child} [label="{answer}"{_attributes({"color": colour})}]\n'
     yield "}\n"
+
+
+def _attributes(given: Mapping[str, Any]) -> str:
+    for key in given:
+        if not (isinstance(key, str) and key.isidentifier()):
+            raise ValueError(f"{key!r} is not the name of a Graphviz attribute.")
+    return "".join(f' {key}="{str(value).translate(_DOT_ESCAPES)}"' for key, value in given.items())

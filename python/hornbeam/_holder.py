@@ -5,16 +5,18 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from hornbeam import _document, _dump, _importance, _model_file, _native
+from hornbeam import _document, _dump, _importance, _model_file, _native, _tree_frames
 from hornbeam._model import Model
 from hornbeam._model_file import ModelSource, PathLike
 from hornbeam._params import ParamsLike, check_choice, check_params
-from hornbeam._schema import check_names
+from hornbeam._schema import Schema, check_names
 from hornbeam._settings import Settings
+from hornbeam._tree_columns import Tree
 from hornbeam.dmatrix import Categories
 
 
@@ -90,10 +92,32 @@ class ModelHolder(ABC):
     def save_model(self, fname: PathLike) -> None:
         """Save as JSON if the name ends in ``.json``, and otherwise as UBJSON.
 
-        An existing file is replaced only once the new one is complete.
+        A name that ends in ``.onnx`` gets `to_onnx`'s export, which cannot be loaded again. An
+        existing file is replaced only once the new one is complete.
         """
-        is_json = os.fsdecode(fname).lower().endswith(".json")
-        _model_file.write(fname, self.save_raw("json" if is_json else "ubj"))
+        name = os.fsdecode(fname).lower()
+        if name.endswith(".onnx"):
+            _model_file.write(fname, self.to_onnx().SerializeToString())
+        else:
+            _model_file.write(fname, self.save_raw("json" if name.endswith(".json") else "ubj"))
+
+    def to_onnx(self, dtype: DTypeLike | None = None) -> Any:
+        """Return the model as an ``onnx.ModelProto`` that predicts as `predict` does by default.
+
+        Its outputs are ``prediction`` and ``margin``. Its input is ``input``, of shape (n_rows,
+        n_features); or, if it was trained on a table with categories or times, one of shape
+        (n_rows,) for each column, by name.
+
+        Parameters
+        ----------
+        dtype : float32 or float64, optional
+            Of the numbers that it takes. By default float32 for a matrix, unless the model needs
+            more, and float64 for columns.
+        """
+        from hornbeam._onnx import to_onnx
+
+        with self._lock:
+            return to_onnx(self._trained(), self._settings, dtype)
 
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         """Return the bytes of a model file, in the format ``"ubj"`` or ``"json"``."""
@@ -122,13 +146,9 @@ class ModelHolder(ABC):
             ``"weight"`` counts a feature's splits. ``"total_gain"`` and ``"total_cover"`` sum their
             gains and hessians; ``"gain"`` and ``"cover"`` are the means.
         """
-        model = self._trained()
-        schema = _dump.with_feature_map(model.schema, fmap)
-        return _importance.importance(
-            model.trees()[: model.forest.round_starts[model.rounds_in_use()]],
-            schema,
-            importance_type,
-        )
+        model, (trees, schema) = self._trained(), self._named_trees(fmap)
+        in_use = trees[: model.forest.round_starts[model.rounds_in_use()]]
+        return _importance.importance(in_use, schema, importance_type)
 
     def get_fscore(self, fmap: PathLike = "") -> dict[str, float]:
         """Return the number of splits on each feature that the model uses."""
@@ -141,9 +161,56 @@ class ModelHolder(ABC):
 
         ``with_stats`` adds gains and covers. ``fmap`` is as in `get_score`.
         """
-        model = self._trained()
-        schema = _dump.with_feature_map(model.schema, fmap)
-        return _dump.dump(model.trees(), schema, with_stats, dump_format)
+        return _dump.dump(*self._named_trees(fmap), _dump.Style(with_stats), dump_format)
+
+    def dump_model(
+        self,
+        fout: PathLike | TextIO,
+        fmap: PathLike = "",
+        with_stats: bool = False,
+        dump_format: str = "text",
+    ) -> None:
+        """Write `get_dump`'s texts to a path or an open text file. A dump cannot be loaded."""
+        text = _dump.joined(self.get_dump(fmap, with_stats, dump_format), dump_format)
+        if isinstance(fout, str | os.PathLike):
+            _model_file.write(fout, bytearray(text, "utf-8"))
+        else:
+            fout.write(text)
+
+    def trees_to_dataframe(self, fmap: PathLike = "") -> Any:
+        """Return a pandas frame with a row for each node. ``fmap`` is as in `get_score`.
+
+        The columns are Tree, Target, Node, ID, Feature, Split, Yes, No, Missing, Gain, Cover and
+        Category. A leaf has the Feature ``"Leaf"`` and its value as its Gain; a vector leaf has a
+        row for each Target.
+        """
+        return _tree_frames.to_dataframe(*self._named_trees(fmap))
+
+    def get_split_value_histogram(
+        self, feature: str, fmap: PathLike = "", bins: int | None = None, as_pandas: bool = True
+    ) -> Any:
+        """Count the thresholds at which a feature is split.
+
+        Parameters
+        ----------
+        feature : str
+        fmap : path, optional
+            As in `get_score`.
+        bins : int, optional
+            The most bins, of equal width. By default, as many as there are different thresholds.
+        as_pandas : bool, default True
+
+        Returns
+        -------
+        pandas.DataFrame or ndarray of shape (n_bins, 2)
+            SplitValue, a bin's upper edge, and Count, for each bin that is not empty.
+        """
+        counts = _tree_frames.split_histogram(*self._named_trees(fmap), feature, bins)
+        if not as_pandas:
+            return counts
+        import pandas
+
+        return pandas.DataFrame(counts, columns=["SplitValue", "Count"])
 
     def num_boosted_rounds(self) -> int:
         """Return the number of rounds trained."""
@@ -195,6 +262,11 @@ class ModelHolder(ABC):
         if self._model is None:
             raise ValueError("This Booster has no model yet. Call train, update or load_model.")
         return self._model
+
+    def _named_trees(self, fmap: PathLike) -> tuple[list[Tree], Schema]:
+        model = self._trained()
+        with self._lock:
+            return model.trees(), _dump.with_feature_map(model.schema, fmap)
 
     def _best(self, key: str) -> str:
         if (text := self.attr(key)) is None:

@@ -29,7 +29,7 @@ def encode(document: dict[str, Any], raw_format: str) -> bytearray:
     return bytearray(text, "utf-8")
 
 
-def write(path: PathLike, content: bytearray) -> None:
+def write(path: PathLike, content: bytes | bytearray) -> None:
     """Write a file so that, whatever fails, the path holds all the old content or all the new."""
     target = Path(path).expanduser()
     replaces = target.exists()

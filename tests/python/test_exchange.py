@@ -38,6 +38,10 @@ def test_each_releases_files_predict_as_they_did_there(archive):
             for kind in ("value", "margin"):
                 found = booster.inplace_predict(rows, predict_type=kind)
                 np.testing.assert_allclose(found, expected[kind], 1e-5, 1e-5, err_msg=name)
+            if "leaf" in expected:
+                assert (
+                    booster.predict(hb.DMatrix(rows), pred_leaf=True).tolist() == expected["leaf"]
+                )
 
 
 @needs_xgboost_3_4

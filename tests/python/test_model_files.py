@@ -1,3 +1,4 @@
+import contextlib
 import copy
 import functools
 import json
@@ -5,7 +6,9 @@ import os
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -174,3 +177,64 @@ def test_prediction_shapes():
     assert (booster.predict(matrix) == margins.argmax(axis=1)).all()
     assert booster.predict(matrix, strict_shape=True).shape == (600, 1)
     assert booster.inplace_predict(np.empty((0, 5)), predict_type="margin").shape == (0, 3)
+
+
+@functools.cache
+def varied_documents():
+    """Files with categories, times, vectors and weights, as both programs write them."""
+    frame = pd.DataFrame({"x": X[:, 0], "k": pd.Categorical(np.where(Y > 0, "a", "é"))})
+    timed = frame.assign(t=pd.to_datetime((Y * 1e3).astype(int), unit="D"), n=Y.round() + 9)
+    dart = fit(timed, Y, {"rate_drop": 0.9, "max_depth": 3}, 2, feature_types={"n": "c"})
+    vectors = fit(X, np.c_[Y, Y**2], {"multi_strategy": "multi_output_tree", "max_depth": 1}, 1)
+    classes = {"objective": "multi:softprob", "num_class": 2, "max_depth": 1}
+    theirs = xgboost.train(classes, xgboost.DMatrix(frame, Y > 0, enable_categorical=True), 1)
+    return [
+        (model.save_raw("json"), rows[:9])
+        for model, rows in [(dart, timed), (vectors, X), (theirs, frame)]
+    ]
+
+
+def places_in(item):
+    """Yield each container in a document, with each of its keys."""
+    keys = (
+        item if isinstance(item, dict) else range(len(item))[:3] if isinstance(item, list) else ()
+    )
+    for key in keys:
+        yield item, key
+        yield from places_in(item[key])
+
+
+ODD_VALUES = [
+    *(None, True, -1, 0, 1, 3, 2**31 - 1, 2**63, 10**400, 0.5, 1e300, float("inf"), float("nan")),
+    *("", "0", "2", "-1", "2147483647", "[]", "[1E400]", "dart", "\ud800", "x" * 9999),
+    *([], [0], [-1], [2**31 - 1], ["c"], [[0]], [None], [{}], {}, {"a": 1}),
+]
+
+
+@pytest.mark.parametrize("which", range(3))
+def test_any_field_with_any_value_gives_an_error_or_a_usable_model(which):
+    content, rows = varied_documents()[which]
+    rng, loaded = np.random.default_rng(which), 0
+    for _ in range(1000):
+        document = json.loads(content)
+        attributes = document["learner"]["attributes"]
+        ours = json.loads(attributes.pop("hornbeam", "{}")) | {"checksum": None}
+        places = [*places_in(document), *places_in(ours)]
+        container, key = places[rng.integers(len(places))]
+        container[key] = ODD_VALUES[rng.integers(len(ODD_VALUES))]
+        if rng.random() < 0.1:
+            del container[key]
+        attributes.update({"hornbeam": json.dumps(ours)} if "kinds" in ours else {})
+        with contextlib.suppress(ValueError):
+            booster = hb.Booster(model_file=json.dumps(document).encode())
+            loaded += 1
+            booster.get_dump(with_stats=True)
+            booster.save_raw()
+            booster.inplace_predict(rows)
+    assert 50 < loaded < 950
+
+
+def test_xgboosts_old_binary_format_is_named():
+    header = bytes(136) + b"\x10" + bytes(7) + b"reg:squarederror\x06" + bytes(7) + b"gbtree"
+    with pytest.raises(ValueError, match="old binary format"):
+        hb.Booster(model_file=header)
