@@ -144,7 +144,6 @@ void bind_data(py::module_& module) {
              return part;
            })
       .def_property_readonly("layout", [](const py::object& self) { return self; })
-      .def_property_readonly("code_bytes", &BinnedMatrix::code_bytes)
       .def("cuts",
            [](const BinnedMatrix& matrix, size_t index) { return matrix.feature(index).cuts; })
       .def_static("from_reference", [](const RawSource& source, const BinnedMatrix& reference,

@@ -57,9 +57,11 @@ void bind_store(py::module_& module) {
 
 void bind_plan(py::module_& module) {
   module.attr("SKETCH_BLOCK") = kSketchBlock;
-  module.def("summary_size", &summary_size);
   py::class_<BlockSketches>(module, "BlockSketches")
-      .def(py::init<size_t, size_t, double>())
+      .def(py::init([](size_t max_bin, size_t rows, double largest_weight, size_t most_bytes) {
+        return BlockSketches(summary_size(max_bin), rows, largest_weight, most_bytes);
+      }))
+      .def_property_readonly("kept", &BlockSketches::kept)
       .def("add", [](BlockSketches& sketches, const RawSource& block,
                      const std::optional<Doubles>& weights, int threads) {
         const Span<const double> own = span_of(weights);

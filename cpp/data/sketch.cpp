@@ -72,9 +72,8 @@ struct Workspace {
 };
 
 template <class T, bool kWeighted>
-void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<double>& weights,
-                  size_t size, const Tallies& all) {
-  const std::vector<uint32_t> features = all_features(source.features());
+void sketch_tiles(Team& team, const FeatureSource& source, const std::vector<uint32_t>& features,
+                  const std::vector<double>& weights, size_t size, const Tallies& all) {
   // Groups of about a cache line of each row, in a number that the threads share evenly.
   const size_t groups = round_up(divide_up(features.size() * sizeof(T), 64), team.size());
   const size_t width = divide_up(features.size(), groups);
@@ -134,12 +133,14 @@ void sketch_lists(Team& team, const SparseColumns& columns, const std::vector<do
   });
 }
 
-void add_tiles(Team& team, const FeatureSource& source, const std::vector<double>& weights,
-               size_t size, const Tallies& tallies) {
-  if (source.features() == 0) return;
+// Of the source's first `count` features.
+void add_tiles(Team& team, const FeatureSource& source, size_t count,
+               const std::vector<double>& weights, size_t size, const Tallies& tallies) {
+  if (count == 0) return;
   const auto narrow = weights.empty() ? sketch_tiles<float, false> : sketch_tiles<float, true>;
   const auto wide = weights.empty() ? sketch_tiles<double, false> : sketch_tiles<double, true>;
-  (source.fits_float32() ? narrow : wide)(team, source, weights, size, tallies);
+  (source.fits_float32() ? narrow : wide)(team, source, all_features(count), weights, size,
+                                          tallies);
 }
 
 void add_lists(Team& team, const SparseColumns& columns, bool fits_float32,
@@ -157,6 +158,12 @@ void SummaryMerger::add(Summary summary) {
     pending_.pop_back();
   }
   pending_.push_back(std::move(summary));
+}
+
+size_t SummaryMerger::bytes() const {
+  size_t bytes = pending_.capacity() * sizeof(Summary);
+  for (const Summary& part : pending_) bytes += part.entries().capacity() * sizeof(SummaryEntry);
+  return bytes;
 }
 
 Summary SummaryMerger::result() const {
@@ -178,14 +185,18 @@ FeatureSketch Tally::finish(size_t rows, double weight, double absent) const {
   return sketch;
 }
 
-BlockSketches::BlockSketches(size_t size, size_t rows, double largest_weight)
-    : size_(size), weight_scale_(largest_weight > 0 ? weight_scale(largest_weight, rows) : 1) {}
+BlockSketches::BlockSketches(size_t size, size_t rows, double largest_weight, size_t most_bytes)
+    : size_(size),
+      weight_scale_(largest_weight > 0 ? weight_scale(largest_weight, rows) : 1),
+      most_bytes_(most_bytes) {}
 
 void BlockSketches::add(Team& team, const RawSource& block, Span<const double> weights) {
   const std::vector<double> rounded = round_weights(weights, weight_scale_);
   absent_ = block.absent();
-  const SparseColumns columns = absent_ ? block.columns(team) : SparseColumns(0);
-  std::vector<Tally*> own(absent_ ? columns.columns.size() : block.features());
+  SparseColumns columns = absent_ ? block.columns(team) : SparseColumns(0);
+  while (!columns.columns.empty() && columns.columns.back().feature >= kept_)
+    columns.columns.pop_back();
+  std::vector<Tally*> own(absent_ ? columns.columns.size() : std::min(block.features(), kept_));
   for (uint32_t i = 0; i < own.size(); ++i) {
     own[i] = &tallies_.try_emplace(absent_ ? columns.columns[i].feature : i, size_).first->second;
   }
@@ -197,10 +208,22 @@ void BlockSketches::add(Team& team, const RawSource& block, Span<const double> w
   if (absent_) {
     add_lists(team, columns, block.fits_float32(), rounded, size_, tallies);
   } else {
-    add_tiles(team, block, rounded, size_, tallies);
+    add_tiles(team, block, own.size(), rounded, size_, tallies);
   }
   rows_ += block.rows();
   weight_ += total_weight(rounded, block.rows());
+  give_up_excess();
+}
+
+void BlockSketches::give_up_excess() {
+  size_t bytes = 0;
+  for (auto next = tallies_.begin(); next != tallies_.end(); ++next) {
+    bytes += 2 * sizeof(Tally) + next->second.merger.bytes();
+    if (bytes <= most_bytes_ || next == tallies_.begin()) continue;
+    kept_ = next->first;
+    tallies_.erase(next, tallies_.end());
+    return;
+  }
 }
 
 std::vector<std::pair<uint32_t, size_t>> BlockSketches::seen() const {
@@ -219,7 +242,7 @@ FeatureSketch BlockSketches::finish(uint32_t feature) {
 
 void sketch_features(Team& team, const FeatureSource& source, Span<const double> weights,
                      size_t size, const SketchDone& done) {
-  add_tiles(team, source, round_weights(weights), size,
+  add_tiles(team, source, source.features(), round_weights(weights), size,
             {[&](size_t /*feature*/) { return Tally(size); },
              [&](size_t feature, Tally& tally) { done(feature, tally.finish(0, 0, 0)); }});
 }

@@ -30,6 +30,7 @@ class SummaryMerger {
   explicit SummaryMerger(size_t size) : size_(size) {}
   void add(Summary summary);
   size_t added() const { return added_; }
+  size_t bytes() const;
   Summary result() const;
 
  private:
@@ -59,19 +60,26 @@ struct Tally {
 class BlockSketches {
  public:
   // The weights of all the rows decide how each is rounded. `largest_weight` is 0 without any.
-  BlockSketches(size_t size, size_t rows, double largest_weight);
+  BlockSketches(size_t size, size_t rows, double largest_weight, size_t most_bytes);
 
   // Every block but the last has kSketchBlock rows.
   void add(Team& team, const RawSource& block, Span<const double> weights);
 
+  // Whenever the summaries outgrow `most_bytes`, the last features are given up. Those below this
+  // number remain, and it is never 0.
+  size_t kept() const { return kept_; }
   // Each feature that has had an entry, with the number of them.
   std::vector<std::pair<uint32_t, size_t>> seen() const;
   // Frees what was kept for the feature. Several threads may finish different ones at once.
   FeatureSketch finish(uint32_t feature);
 
  private:
+  void give_up_excess();
+
   size_t size_;
   double weight_scale_;
+  size_t most_bytes_;
+  size_t kept_ = SIZE_MAX;
   size_t rows_ = 0;
   double weight_ = 0;
   std::optional<double> absent_;

@@ -51,14 +51,18 @@ class Memory:
         return min(self.limit // 16, 2**25)
 
     @property
-    def sketch_bytes(self) -> int:
-        """For the features that one pass sketches."""
-        return self.limit // 2
+    def resident_bytes(self) -> int:
+        """For the features' summaries while they are sketched, and then for pages."""
+        return self.limit // 3
 
     @property
     def page_bytes(self) -> int:
-        """For one page, in all the forms that it passes through."""
-        return self.limit // 4
+        """For the page that training is working on, by column and by row."""
+        return self.limit // 3
+
+    def block_bytes(self, rows: int) -> int:
+        """Return the room for values on their way to bins, which training does not yet need."""
+        return self.page_bytes + self.histogram_bytes + 12 * rows
 
     @property
     def histogram_bytes(self) -> int:
@@ -72,7 +76,7 @@ class Memory:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:
                 raise ValueError(f"cache_dir {str(folder)!r} cannot be used: {error}.") from None
-        return _native.PageCache(list(map(str, self.folders)), self.limit * 3 // 8 * resident)
+        return _native.PageCache(list(map(str, self.folders)), self.resident_bytes * resident)
 
 
 def _as_bytes(limit: Size) -> int:

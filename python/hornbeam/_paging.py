@@ -21,8 +21,9 @@ Part: TypeAlias = tuple[int, int, _native.FeatureSource]
 
 # Enough that a page's histograms cost little beside its rows, while narrow pages stay in cache.
 _MOST_PAGE_ROWS = 2**17
-_LEAST_PAGE_ROWS = 256
-_SUMMARY_ENTRY_BYTES = 48
+_LEAST_PAGE_ROWS = 2**10
+# Sparse rows are copied this many at a time, since each entry passes through a wide record.
+_PIECE_ROWS = 2**13
 
 
 class Pager:
@@ -34,54 +35,73 @@ class Pager:
         self._batches, self._schema, self._names = batches, schema, names
         self._memory, self._threads = memory, threads
         self._is_sparse = isinstance(batches.sample, SparseFeatures)
-        # A row on its way to a page. A sparse one is copied as its entries are put in order.
-        self._row_bytes = (64 if self._is_sparse else 8) * batches.entries / max(
-            batches.rows, 1
-        ) + 1
+        self._sample = view(schema, batches.sample, names)
+        self._row_entries = max(batches.entries / batches.rows, 1)
+        # A value in a block, with its code. Sparse ones are copied as they are sorted by column.
+        value_bytes = 40 if self._is_sparse else 6 if self._sample.fits_float32 else 10
+        self._block_row_bytes = value_bytes * self._row_entries
 
     def bin(self, weights: Floats | None, max_bin: int, reference: Bins | None) -> Bins:
         """Return the bins: as pages, or in one piece if training on that fits in memory."""
         memory, threads = self._memory, self._threads
-        plan = self._plan(weights, max_bin, reference)
-        pages = plan.to_pages(memory.new_cache(resident=True))
-        rows = min(max(int(memory.page_bytes / self._row_bytes), _LEAST_PAGE_ROWS), _MOST_PAGE_ROWS)
-        for block in self._blocks(rows, np.arange(self._schema.width, dtype=np.uint32)):
+        pages = self._plan(weights, max_bin, reference).to_pages(memory.new_cache(resident=True))
+        # Training holds each code by column and by row.
+        code_bytes = 10 if self._is_sparse else 2.5 if max_bin <= 256 else 5
+        for block in self._blocks(
+            self._page_rows(code_bytes), np.arange(self._schema.width, dtype=np.uint32)
+        ):
             pages.add(block, threads)
-        # In one piece the codes are held by column and by row, and rows are padded.
-        entry_bytes = 24 if self._is_sparse else 3 * pages.layout.code_bytes
-        fits = entry_bytes * self._batches.entries <= memory.limit - memory.histogram_bytes
-        return pages.gather(threads) if fits else pages
+        # In one piece, sparse features may be held in column blocks too.
+        needed = (code_bytes + 12 * self._is_sparse) * self._batches.entries
+        return (
+            pages.gather(threads) if needed <= memory.resident_bytes + memory.page_bytes else pages
+        )
+
+    def _page_rows(self, code_bytes: float) -> int:
+        fitting = min(
+            self._memory.page_bytes / (code_bytes * self._row_entries),
+            self._memory.block_bytes(self._batches.rows) / self._block_row_bytes,
+        )
+        # A power of two divides evenly among threads.
+        return int(np.clip(2 ** np.floor(np.log2(fitting)), _LEAST_PAGE_ROWS, _MOST_PAGE_ROWS))
 
     def _plan(
         self, weights: Floats | None, max_bin: int, reference: Bins | None
     ) -> _native.BinPlan:
-        rows, block_rows = self._batches.rows, _native.SKETCH_BLOCK
-        sample = view(self._schema, self._batches.sample, self._names)
-        plan = _native.BinPlan(sample, rows, max_bin, reference.layout if reference else None)
-        size = _native.summary_size(max_bin)
-        passes = self._sketch_passes(size)
-        for first in range(passes):
+        rows, width = self._batches.rows, self._schema.width
+        plan = _native.BinPlan(self._sample, rows, max_bin, reference.layout if reference else None)
+        block_bytes = min(rows, _native.SKETCH_BLOCK) * self._block_row_bytes
+        groups = min(math.ceil(block_bytes / self._memory.block_bytes(rows)), width)
+        for first in range(groups):
             # Dealt in turn, because a sparse matrix's first features are often its fullest.
-            features = np.arange(first, self._schema.width, passes, dtype=np.uint32)
-            sketches = _native.BlockSketches(size, rows, 0 if weights is None else weights.max())
-            for index, block in enumerate(self._blocks(block_rows, features)):
-                own = None if weights is None else weights[index * block_rows :][:block_rows]
-                sketches.add(block, own, self._threads)
-            plan.add(sketches, features, self._threads)
+            features = np.arange(first, width, groups, dtype=np.uint32)
+            while features.size:
+                sketches = self._sketch(features, weights, max_bin)
+                plan.add(sketches, features, self._threads)
+                features = features[min(sketches.kept, len(features)) :]
         return plan
 
-    def _sketch_passes(self, size: int) -> int:
-        """Return the number of groups in which the features' blocks and summaries fit."""
-        rows, width = self._batches.rows, self._schema.width
-        summaries = max((rows // _native.SKETCH_BLOCK).bit_length(), 1)
-        kept = min(self._batches.entries, width * summaries * size)
-        needed = min(rows, _native.SKETCH_BLOCK) * self._row_bytes + kept * _SUMMARY_ENTRY_BYTES
-        return min(math.ceil(needed / self._memory.sketch_bytes), width)
+    def _sketch(
+        self, features: NDArray[np.uint32], weights: Floats | None, max_bin: int
+    ) -> _native.BlockSketches:
+        """Return the sketches of as many of the features as fit, from one pass."""
+        size, largest = _native.SKETCH_BLOCK, 0 if weights is None else weights.max()
+        sketches = _native.BlockSketches(
+            max_bin, self._batches.rows, largest, self._memory.resident_bytes
+        )
+        for index, block in enumerate(self._blocks(size, features)):
+            own = None if weights is None else weights[index * size :][:size]
+            sketches.add(block, own, self._threads)
+        return sketches
 
     def _blocks(self, size: int, features: NDArray[np.uint32]) -> Iterator[_native.RawSource]:
         """Yield some features in blocks of so many rows, whatever the batches' sizes."""
         size = min(size, self._batches.rows)
-        block = (_SparseBlock if self._is_sparse else _DenseBlock)(features, size, self._threads)
+        block = (
+            _SparseBlock(features)
+            if self._is_sparse
+            else _DenseBlock(features, size, self._threads)
+        )
         for place, batch in self._batches:
             source = view(self._schema, batch, self._names)
             row = place.start
@@ -112,15 +132,17 @@ class _DenseBlock:
 
 
 class _SparseBlock:
-    def __init__(self, features: NDArray[np.uint32], size: int, threads: int) -> None:
+    def __init__(self, features: NDArray[np.uint32]) -> None:
         self._features = features
         self._parts: list[tuple[NDArray[np.intp], NDArray[np.int32], Floats]] = []
         self._absent_is_missing = False
 
     def add(self, source: _native.RawSource, first: int, count: int) -> None:
-        entries = source.to_entries(first, count, self._features)
-        counts = np.bincount(entries["row"], minlength=count)
-        self._parts.append((counts, entries["slot"].astype(np.int32), entries["value"].copy()))
+        for row in range(first, first + count, _PIECE_ROWS):
+            rows = min(_PIECE_ROWS, first + count - row)
+            entries = source.to_entries(row, rows, self._features)
+            counts = np.bincount(entries["row"], minlength=rows)
+            self._parts.append((counts, entries["slot"].astype(np.int32), entries["value"].copy()))
         self._absent_is_missing = source.absent != 0
 
     def finish(self) -> _native.RawSource:

@@ -1,6 +1,4 @@
 // How a page is unpacked.
-#include <array>
-
 #include "data/pages/paged_matrix.h"
 
 namespace hornbeam {
@@ -22,7 +20,7 @@ void PageReader::start(const uint8_t* wanted) {
           return wanted[page_.stored()[slot].index] != 0;
         });
     if (is_wanted) wanted_groups_.push_back(&group - matrix_.groups_.data());
-    chunks.insert(chunks.end(), group.listed ? 3 : 1, is_wanted);
+    chunks.insert(chunks.end(), group.chunks(), is_wanted);
   }
   ahead_.emplace(*matrix_.store_, std::move(chunks));
 }
@@ -32,11 +30,14 @@ const BinnedMatrix& PageReader::load(Team& team, size_t page) {
   if (ahead_) ahead_->reach(page);
   scratch_.resize(std::max(scratch_.size(), team.size()));
   team.for_each(wanted_groups_.size(), [&](size_t task, size_t thread) {
-    const size_t group = wanted_groups_[task];
-    if (loaded_[group] == page) return;
-    load_group(page, group, scratch_[thread]);
-    loaded_[group] = page;
+    const size_t index = wanted_groups_[task];
+    const PagedMatrix::Group& group = matrix_.groups_[index];
+    if (loaded_[index] == page) return;
+    if (group.listed) return load_lists(page, index, scratch_[thread]);
+    load_chunk(page, index, 0, page_.full_codes<uint8_t>(page_.stored()[group.slots[0]]),
+               scratch_[thread]);
   });
+  for (const size_t index : wanted_groups_) loaded_[index] = page;
   return page_;
 }
 
@@ -58,30 +59,30 @@ void PageReader::reshape(size_t page) {
   page_.listed_codes_ = Buffer<uint16_t>(listed_rows_->size());
 }
 
-void PageReader::load_group(size_t page, size_t index, std::vector<uint8_t>& scratch) {
-  const PagedMatrix::Group& group = matrix_.groups_[index];
-  size_t start = list_starts_[index];
-  std::vector<uint32_t> counts(group.listed ? round_up(group.slots.size(), kPackedGroup) : 0);
-  std::array<void*, 3> arrays{counts.data(), listed_rows_->data() + start,
-                              page_.listed_codes_.data() + start};
-  if (!group.listed) arrays[0] = page_.full_codes<uint8_t>(page_.stored()[group.slots[0]]);
-
-  const size_t entries = matrix_.group_entries_[page * loaded_.size() + index];
-  const std::vector<BitPacking> packings = matrix_.packings(group, page_.rows(), entries);
-  for (size_t k = 0; k < packings.size(); ++k) {
-    if (packings[k].is_plain()) {
-      matrix_.store_->read(page, group.first_chunk + k, arrays[k]);
-      continue;
-    }
-    scratch.resize(std::max(scratch.size(), packings[k].packed_bytes()));
-    matrix_.store_->read(page, group.first_chunk + k, scratch.data());
-    packings[k].unpack(scratch.data(), arrays[k]);
-  }
-  for (size_t j = 0; j < group.slots.size() && group.listed; ++j) {
-    BinnedFeature& feature = page_.stored_[group.slots[j] + 1];
+void PageReader::load_lists(size_t page, size_t group, std::vector<uint8_t>& scratch) {
+  const std::vector<uint32_t>& slots = matrix_.groups_[group].slots;
+  size_t start = list_starts_[group];
+  std::vector<uint32_t> counts(round_up(slots.size(), kPackedGroup));
+  load_chunk(page, group, 0, counts.data(), scratch);
+  load_chunk(page, group, 1, listed_rows_->data() + start, scratch);
+  load_chunk(page, group, 2, page_.listed_codes_.data() + start, scratch);
+  for (size_t j = 0; j < slots.size(); ++j) {
+    BinnedFeature& feature = page_.stored_[slots[j] + 1];
     feature.entries = counts[j];
     feature.start = std::exchange(start, start + counts[j]);
   }
+}
+
+void PageReader::load_chunk(size_t page, size_t group, size_t k, void* array,
+                            std::vector<uint8_t>& scratch) const {
+  const size_t entries = matrix_.group_entries_[page * loaded_.size() + group];
+  const BitPacking packing = matrix_.packing(matrix_.groups_[group], k, page_.rows(), entries);
+  const size_t chunk = matrix_.groups_[group].first_chunk + k;
+  auto* codes = static_cast<uint8_t*>(array);
+  if (packing.is_plain()) return matrix_.store_->read(page, chunk, codes);
+  scratch.resize(std::max(scratch.size(), packing.packed_bytes()));
+  matrix_.store_->read(page, chunk, scratch.data());
+  HORNBEAM_DISPATCH(unpack)(packing, scratch.data(), codes);
 }
 
 }  // namespace hornbeam

@@ -48,7 +48,7 @@ void PagedMatrix::form_groups() {
     const BinnedFeature& feature = layout_.stored()[slot];
     if (!feature.listed || !open || filled * kListedGroups > layout_.entries()) {
       groups_.push_back({{}, chunks_, feature.listed});
-      chunks_ += feature.listed ? 3 : 1;
+      chunks_ += groups_.back().chunks();
       if (feature.listed) std::tie(open, filled) = std::pair(groups_.size() - 1, 0);
     }
     groups_[feature.listed ? open.value_or(0) : groups_.size() - 1].slots.push_back(slot);
@@ -56,19 +56,14 @@ void PagedMatrix::form_groups() {
   }
 }
 
-BitPacking PagedMatrix::packing(size_t count, size_t code_bytes, size_t limit) const {
-  return {count, code_bytes, store_->cache()->options.compress ? limit : SIZE_MAX};
-}
-
-std::vector<BitPacking> PagedMatrix::packings(const Group& group, size_t rows,
-                                              size_t entries) const {
-  size_t codes = 0;
-  for (const uint32_t slot : group.slots) codes = std::max(codes, layout_.stored()[slot].codes());
-  if (!group.listed) {
-    return {packing(rows, layout_.code_bytes_of(layout_.stored()[group.slots[0]]), codes)};
-  }
-  return {packing(group.slots.size(), 4, std::min(rows, entries) + 1), packing(entries, 4, rows),
-          packing(entries, 2, codes)};
+BitPacking PagedMatrix::packing(const Group& group, size_t k, size_t rows, size_t entries) const {
+  const auto of = [&](size_t count, size_t code_bytes, size_t limit) {
+    return BitPacking(count, code_bytes, store_->cache()->options.compress ? limit : SIZE_MAX);
+  };
+  if (!group.listed)
+    return of(rows, layout_.code_bytes_of(layout_.stored()[group.slots[0]]), group.codes);
+  if (k == 0) return of(group.slots.size(), 4, std::min(rows, entries) + 1);
+  return k == 1 ? of(entries, 4, rows) : of(entries, 2, group.codes);
 }
 
 void PagedMatrix::add(Team& team, const BinnedMatrix& page) {
@@ -76,24 +71,25 @@ void PagedMatrix::add(Team& team, const BinnedMatrix& page) {
   std::vector<Span<const uint8_t>> chunks(chunks_);
   std::vector<size_t> entries(groups_.size());
   team.for_each(groups_.size(), [&](size_t index, size_t /*thread*/) {
-    const Group& group = groups_[index];
+    Group& group = groups_[index];
     for (const uint32_t slot : group.slots) {
       const size_t own = group.listed ? page.stored()[slot].entries : page.rows();
       entries[index] += own;
+      group.codes = std::max(group.codes, page.stored()[slot].codes());
       layout_.stored_[slot + 1].entries += own;
     }
     const Lists lists = group.listed ? lists_of(page, group.slots) : Lists{};
     std::array<const void*, 3> arrays{lists.counts.data(), lists.rows.data(), lists.codes.data()};
     if (!group.listed) arrays[0] = page.full_codes<uint8_t>(page.stored()[group.slots[0]]);
-    size_t chunk = group.first_chunk;
-    for (const BitPacking& packing : packings(group, page.rows(), entries[index])) {
-      const void* bytes = arrays[chunk - group.first_chunk];
+    for (size_t k = 0; k < group.chunks(); ++k) {
+      const BitPacking packing = this->packing(group, k, page.rows(), entries[index]);
+      const auto* bytes = static_cast<const uint8_t*>(arrays[k]);
       if (group.listed || !packing.is_plain()) {
-        packed[chunk].resize(packing.packed_bytes());
-        packing.pack(bytes, packed[chunk].data());
-        bytes = packed[chunk].data();
+        std::vector<uint8_t>& room = packed[group.first_chunk + k];
+        room.resize(packing.packed_bytes());
+        HORNBEAM_DISPATCH(pack)(packing, std::exchange(bytes, room.data()), room.data());
       }
-      chunks[chunk++] = {static_cast<const uint8_t*>(bytes), packing.packed_bytes()};
+      chunks[group.first_chunk + k] = {bytes, packing.packed_bytes()};
     }
   });
   store_->add(chunks);
@@ -107,6 +103,7 @@ void PagedMatrix::restart(const BinnedMatrix& like, const std::vector<size_t>& p
   store_ = std::make_unique<PageStore>(store_->cache());
   page_rows_ = page_rows;
   group_entries_.clear();
+  for (Group& group : groups_) group.codes = 0;
   forget_size();
   ++layout_.version_;
   for (size_t slot = 0; slot < like.stored_.size(); ++slot) {

@@ -41,13 +41,15 @@ class PagedMatrix {
     std::vector<uint32_t> slots;  // Places in stored().
     size_t first_chunk;
     bool listed;
+    size_t codes = 0;  // The most that any of them has.
+
+    size_t chunks() const { return listed ? 3 : 1; }
   };
 
   void form_groups();
   void forget_size();
-  BitPacking packing(size_t count, size_t code_bytes, size_t limit) const;
-  // Those of a group's chunks, in a page of so many rows, where the group has so many entries.
-  std::vector<BitPacking> packings(const Group& group, size_t rows, size_t entries) const;
+  // Of the k-th chunk of a group that has so many entries in a page of so many rows.
+  BitPacking packing(const Group& group, size_t k, size_t rows, size_t entries) const;
 
   BinnedMatrix layout_;
   std::unique_ptr<PageStore> store_;
@@ -85,7 +87,9 @@ class PageReader {
 
  private:
   void reshape(size_t page);
-  void load_group(size_t page, size_t group, std::vector<uint8_t>& scratch);
+  void load_lists(size_t page, size_t group, std::vector<uint8_t>& scratch);
+  void load_chunk(size_t page, size_t group, size_t k, void* array,
+                  std::vector<uint8_t>& scratch) const;
 
   const PagedMatrix& matrix_;
   BinnedMatrix page_;

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/simd.h"
 #include "tree/cell.h"
+#include "tree/hist/transpose.h"
 
 namespace hornbeam {
 namespace {
@@ -12,40 +12,6 @@ constexpr size_t kLineBytes = 64;
 template <class Code>
 constexpr size_t kPanelColumns = kLineBytes / sizeof(Code);
 constexpr size_t kStripRows = 512;
-
-// Transposes a square of 16 bytes a side. Zipping its two halves rotates the bits of each item's
-// (row, column) address by one place, so repeating it swaps rows for columns.
-template <class Code>
-void transpose_square(const Code* from, size_t from_stride, Code* to, size_t to_stride) {
-  using V = baseline::Vec<Code>;
-  constexpr size_t kSide = baseline::kLanes<Code>;
-  std::array<V, kSide> square;
-  for (size_t i = 0; i < kSide; ++i) square[i] = baseline::load<V>(from + i * from_stride);
-#pragma GCC unroll 4
-  for (size_t step = 1; step < kSide; step *= 2) {
-    const std::array<V, kSide> old = square;
-    for (size_t i = 0; i < kSide / 2; ++i) {
-      square[2 * i] = baseline::shuffle<baseline::Zip<V, 0>>(old[i], old[i + kSide / 2]);
-      square[2 * i + 1] = baseline::shuffle<baseline::Zip<V, 1>>(old[i], old[i + kSide / 2]);
-    }
-  }
-  for (size_t i = 0; i < kSide; ++i) baseline::store(to + i * to_stride, square[i]);
-}
-
-// `strip` has kStripRows codes for each column; `out` takes rows of `width` codes.
-template <class Code>
-void transpose_strip(const Code* strip, size_t rows, size_t width, Code* out) {
-  constexpr size_t kSide = baseline::kLanes<Code>;
-  size_t row = 0;
-  for (; width >= kSide && row + kSide <= rows; row += kSide) {
-    for (size_t j = 0; j < width; j += kSide) {
-      transpose_square(strip + j * kStripRows + row, kStripRows, out + row * width + j, width);
-    }
-  }
-  for (size_t j = 0; j < width; ++j) {
-    for (size_t i = row; i < rows; ++i) out[i * width + j] = strip[j * kStripRows + i];
-  }
-}
 
 }  // namespace
 
@@ -114,20 +80,21 @@ void RowPanels::fill(Team& team, const BinnedMatrix& matrix) {
     const size_t count = std::min(kStripRows, rows - first);
     const size_t width = panel.row_bytes / sizeof(Code);
     std::array<Code, kPanelColumns<Code> * kStripRows> strip;
-    std::fill(strip.data() + panel.columns * kStripRows, strip.data() + width * kStripRows, 0);
+    std::array<const Code*, kPanelColumns<Code>> columns;
     for (size_t j = 0; j < panel.columns; ++j) {
       const PanelColumn& column = columns_[panel.first_column + j];
-      Code* number = &strip[j * kStripRows];
-      std::copy_n(matrix.column<Code>(features_[column.first_feature].index) + first, count,
-                  number);
+      columns[j] = matrix.column<Code>(features_[column.first_feature].index) + first;
       for (size_t f = column.first_feature + 1; f < column.end_feature; ++f) {
         const Code* digit = matrix.column<Code>(features_[f].index) + first;
         const auto radix = static_cast<Code>(features_[f].codes);
-        for (size_t i = 0; i < count; ++i) number[i] = number[i] * radix + digit[i];
+        Code* number = &strip[j * kStripRows];
+        HORNBEAM_DISPATCH(append_digits<Code>)({std::exchange(columns[j], number), count}, digit,
+                                               radix, number);
       }
     }
+    std::fill(columns.begin() + panel.columns, columns.begin() + width, columns[0]);
     auto* out = reinterpret_cast<Code*>(start_of(task / strips));
-    transpose_strip(strip.data(), count, width, out + first * width);
+    HORNBEAM_DISPATCH(transpose<Code>)({columns.data(), width}, count, out + first * width);
   });
 }
 
