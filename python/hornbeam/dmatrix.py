@@ -124,8 +124,7 @@ class DMatrix(RowInfo):
         loader = Loader(
             check_marker(missing), self._memory, self._threads, self._keeps_values, _edit
         )
-        features, info = loader.load(data, info, csv_options)
-        self._start_with(features, info)
+        self._start_with(*loader.load(data, info, csv_options))
         if is_paths(data) and "label" in self._info:
             self._refuse_doubtful_columns()
         self._keep(shared=is_loaded and not isinstance(data, Input))
