@@ -23,6 +23,7 @@ void bind_store(py::module_& module) {
         set_page_options({compress, read_ahead, cold});
       },
       "compress"_a = true, "read_ahead"_a = true, "cold"_a = false);
+  module.def("release_free_memory", &release_free_memory);
   module.def("checksum",
              [](const Bytes& bytes) { return HORNBEAM_DISPATCH(checksum)(view_of(bytes)); });
   py::class_<PageCache, std::shared_ptr<PageCache>>(module, "PageCache")

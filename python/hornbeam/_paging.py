@@ -47,15 +47,17 @@ class Pager:
         pages = self._plan(weights, max_bin, reference).to_pages(memory.new_cache(resident=True))
         # Training holds each code by column and by row.
         code_bytes = 10 if self._is_sparse else 2.5 if max_bin <= 256 else 5
-        for block in self._blocks(
-            self._page_rows(code_bytes), np.arange(self._schema.width, dtype=np.uint32)
-        ):
-            pages.add(block, threads)
+        self._encode(pages, self._page_rows(code_bytes))
+        _native.release_free_memory()
         # In one piece, sparse features may be held in column blocks too.
         needed = (code_bytes + 12 * self._is_sparse) * self._batches.entries
         return (
             pages.gather(threads) if needed <= memory.resident_bytes + memory.page_bytes else pages
         )
+
+    def _encode(self, pages: _native.PagedMatrix, page_rows: int) -> None:
+        for block in self._blocks(page_rows, np.arange(self._schema.width, dtype=np.uint32)):
+            pages.add(block, self._threads)
 
     def _page_rows(self, code_bytes: float) -> int:
         fitting = min(
@@ -96,6 +98,7 @@ class Pager:
 
     def _blocks(self, size: int, features: NDArray[np.uint32]) -> Iterator[_native.RawSource]:
         """Yield some features in blocks of so many rows, whatever the batches' sizes."""
+        _native.release_free_memory()
         size = min(size, self._batches.rows)
         block = (
             _SparseBlock(features)

@@ -1,7 +1,11 @@
 #include "data/pages/page_store.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -40,6 +44,14 @@ bool transfer(Transfer call, int descriptor, Span<Byte> bytes, size_t offset) {
 
 void set_page_options(PageOptions options) { page_options = options; }
 
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+void PageStore::Unmap::operator()(uint8_t* memory) const { munmap(memory, bytes); }
+
 PageCache::PageCache(std::vector<std::string> paths, size_t resident_bytes)
     : folders(std::move(paths)), room(resident_bytes), options(page_options) {}
 
@@ -47,7 +59,7 @@ PageStore::PageStore(std::shared_ptr<PageCache> cache)
     : cache_(std::move(cache)), files_(cache_->folders.size()) {}
 
 PageStore::~PageStore() {
-  for (const Page& page : pages_) cache_->room += page.memory.size();
+  for (const Page& page : pages_) cache_->room += page.memory.get_deleter().bytes;
   for (const File& file : files_) {
     if (file.descriptor >= 0) close(file.descriptor);
   }
@@ -60,11 +72,13 @@ size_t PageStore::bytes_on_disk() const {
 }
 
 void PageStore::add(const std::vector<Span<const uint8_t>>& chunks) {
-  size_t total = 0;
+  size_t total = 1;  // A mapping cannot be empty.
   for (const Span<const uint8_t> chunk : chunks) total += chunk.size();
   Page page;
   if (take_room(total)) {
-    page.memory = Buffer<uint8_t>(total);
+    void* memory = mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc();
+    page.memory = {static_cast<uint8_t*>(memory), Unmap{total}};
   } else {
     page.file = pages_.size() % files_.size();
   }
@@ -72,7 +86,7 @@ void PageStore::add(const std::vector<Span<const uint8_t>>& chunks) {
   for (const Span<const uint8_t> chunk : chunks) {
     page.chunks.push_back({offset, chunk.size(), HORNBEAM_DISPATCH(checksum)(chunk)});
     if (page.file == kResident) {
-      std::copy(chunk.begin(), chunk.end(), &page.memory[offset]);
+      std::copy(chunk.begin(), chunk.end(), page.memory.get() + offset);
     } else {
       append(page.file, chunk);
     }
@@ -86,7 +100,7 @@ void PageStore::read(size_t page, size_t chunk, void* out) const {
   const auto [offset, bytes, sum] = stored.chunks[chunk];
   const Span<uint8_t> into(static_cast<uint8_t*>(out), bytes);
   if (stored.file == kResident) {
-    std::copy_n(&stored.memory[offset], bytes, into.begin());
+    std::copy_n(stored.memory.get() + offset, bytes, into.begin());
     return;
   }
   const bool is_whole = transfer(pread, files_[stored.file].descriptor, into, offset);

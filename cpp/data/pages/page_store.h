@@ -5,11 +5,11 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "base/buffer.h"
 #include "base/span.h"
 
 namespace hornbeam {
@@ -22,6 +22,9 @@ struct PageOptions {
 };
 // For the caches that are made from now on.
 void set_page_options(PageOptions options);
+
+// Returns the heap's free memory to the system. One stage of reading data leaves much behind.
+void release_free_memory();
 
 // What the stores of one matrix share.
 struct PageCache {
@@ -59,10 +62,15 @@ class PageStore {
     size_t bytes;
     uint64_t checksum;
   };
+  struct Unmap {
+    size_t bytes;
+    void operator()(uint8_t* memory) const;
+  };
   struct Page {
     size_t file = kResident;
     std::vector<Chunk> chunks;
-    Buffer<uint8_t> memory;
+    // Apart from the heap, where it would keep the free memory around it from being returned.
+    std::unique_ptr<uint8_t, Unmap> memory{nullptr, Unmap{0}};
   };
   struct File {
     int descriptor = -1;
