@@ -38,5 +38,6 @@ void bind_data(py::module_& module);
 void bind_model(py::module_& module);
 void bind_boost(py::module_& module);
 void bind_predict(py::module_& module);
+void bind_row(py::module_& module);
 
 }  // namespace hornbeam

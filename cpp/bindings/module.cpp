@@ -23,4 +23,5 @@ PYBIND11_MODULE(_native, module) {
   hornbeam::bind_model_file(module);
   hornbeam::bind_boost(module);
   hornbeam::bind_predict(module);
+  hornbeam::bind_row(module);
 }

@@ -34,12 +34,13 @@ void bind_predictor(py::module_& module) {
       .def(
           "add_to",
           [](const Predictor& predictor, const FeatureSource& source, py::array_t<double> margins,
-             int threads) {
+             int threads, bool once) {
             const Planes<double> planes = strided_planes_of(margins);
-            run_without_gil(predictor.work(source), threads,
-                            [&](Team& team) { predictor.add_to(team, source, planes); });
+            const Predictor::Plan plan = predictor.plan(source.rows(), once);
+            run_without_gil(plan.work, threads,
+                            [&](Team& team) { predictor.add_to(team, source, planes, plan); });
           },
-          "source"_a, "margins"_a.noconvert(), "threads"_a)
+          "source"_a, "margins"_a.noconvert(), "threads"_a, "once"_a = false)
       .def(
           "find_leaves",
           [](const Predictor& predictor, const FeatureSource& source,

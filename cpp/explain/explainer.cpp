@@ -28,7 +28,7 @@ size_t points_for(size_t features) {
 Explainer::Explainer(const Forest& forest, size_t first_round, size_t end_round)
     : flat_(forest, first_round, end_round),
       trees_of_(flat_.outputs),
-      means_(flat_.values),
+      means_(flat_.values.data(), flat_.values.data() + flat_.values.size()),
       expected_(flat_.outputs) {
   std::vector<uint32_t> last_levels(flat_.used_features.size());
   for (uint32_t i = 0; i < flat_.trees.size(); ++i) {
@@ -54,7 +54,7 @@ void Explainer::add_tree(const FlatTree& tree, const Tree& original,
   const auto expand = [&](uint32_t step, uint32_t level) {
     if (flat_.is_leaf(step)) return;
     std::fill_n(&means_[tree.value_at(step)], tree.outputs, 0);
-    const uint32_t left = flat_.wide_steps[step].left;
+    const uint32_t left = flat_.child(step, false);
     const uint32_t earlier = last_levels[flat_.wide_steps[step].slot()];
     waiting.push_back({step, left + 1, level, earlier, share_of(cover(left + 1), cover(left))});
     waiting.push_back({step, left, level, earlier, share_of(cover(left), cover(left + 1))});
@@ -108,10 +108,10 @@ void Explainer::follow_paths(Team& team, const FeatureSource& source, double* re
   const size_t width = flat_.features + 1;
   const size_t row_size = flat_.outputs * width;
   const auto follow = [&](const FlatTree& tree, const double* row, size_t at, double* credits) {
-    const Step<double>& step = flat_.wide_steps[at];
+    const WideStep& step = flat_.wide_steps[at];
     const double value = row[step.place];
     const bool in_set = tree.has_categories && flat_.sets.contains(at, value);
-    const size_t next = step.left + (value >= step.threshold || in_set ? 1 : 0);
+    const size_t next = at + step.stride(value) + (in_set ? 1 : 0);
     credits += tree.first_output * width + flat_.used_features[step.slot()];
     for (size_t k = 0; k < tree.outputs; ++k) {
       credits[k * width] += means_[tree.value_at(next) + k] - means_[tree.value_at(at) + k];
@@ -119,7 +119,7 @@ void Explainer::follow_paths(Team& team, const FeatureSource& source, double* re
     return next;
   };
   constexpr size_t kRows = 32;
-  const auto visit = [&](const RowTile<double>& tile, size_t first, size_t rows, size_t) {
+  const auto visit = [&](const RowTile<WideStep>& tile, size_t first, size_t rows, size_t) {
     std::array<size_t, kRows> at;
     for (const FlatTree& tree : flat_.trees) {
       at.fill(tree.root);
@@ -131,7 +131,7 @@ void Explainer::follow_paths(Team& team, const FeatureSource& source, double* re
       }
     }
   };
-  for_each_row_tile<double>(team, flat_, source, kRows, visit);
+  for_each_row_tile<WideStep>(team, flat_, source, kRows, visit);
 }
 
 }  // namespace hornbeam

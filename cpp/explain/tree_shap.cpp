@@ -41,12 +41,12 @@ class Pass {
 
   // `output` counts from the tree's first.
   void add_tree(const FlatTree& tree, const TreeEdges& edges, size_t output,
-                const RowTile<double>& tile, Team& team, size_t thread) {
+                const RowTile<WideStep>& tile, Team& team, size_t thread) {
     start(*edges.rule);
     size_t level = 0;
     for (const Edge& edge : edges.edges) {
       for (; level >= edge.level; --level) climb(level);
-      if (edge.child == forest_.wide_steps[edge.parent].left) test(tree, edge, tile);
+      if (edge.child == forest_.child(edge.parent, false)) test(tree, edge, tile);
       if (forest_.is_leaf(edge.child)) {
         descend<true>(edge, forest_.values[tree.value_at(edge.child) + output]);
       } else {
@@ -116,8 +116,8 @@ class Pass {
   }
 
   // Finds the rows that a split sends right, for both of its edges.
-  void test(const FlatTree& tree, const Edge& edge, const RowTile<double>& tile) {
-    const Step<double> step = forest_.wide_steps[edge.parent];
+  void test(const FlatTree& tree, const Edge& edge, const RowTile<WideStep>& tile) {
+    const WideStep step = forest_.wide_steps[edge.parent];
     Mask* right = levels_[edge.level].goes_right;
     for (size_t v = 0; v < kVectors; ++v) {
       right[v] = load<Doubles>(tile.row(v * kWidth) + step.place) >= step.threshold;
@@ -132,14 +132,14 @@ class Pass {
   // Replaces the f of the edge's feature in the product. A leaf multiplies that by its value.
   template <bool kLeaf>
   void descend(const Edge& edge, double value) {
-    const Step<double>& step = forest_.wide_steps[edge.parent];
+    const WideStep& step = forest_.wide_steps[edge.parent];
     Level& level = levels_[edge.level];
     Level& earlier = levels_[edge.earlier];
     const double share = earlier.share * edge.share;
     level.share = share;
     level.slot = step.slot();
     level.earlier = edge.earlier;
-    level.is_right = edge.child != step.left;
+    level.is_right = edge.child != edge.parent + step.to_left;
     level.is_last = true;
     earlier.is_last = false;
     const int64_t flip = level.is_right ? 0 : -1;
@@ -239,7 +239,7 @@ template <class Pass>
 void run(Team& team, const Job& job, size_t result_size) {
   const FlatForest& forest = job.explainer.flat();
   std::vector<std::unique_ptr<Pass>> passes(team.size());
-  const auto visit = [&](const RowTile<double>& tile, size_t first, size_t rows, size_t thread) {
+  const auto visit = [&](const RowTile<WideStep>& tile, size_t first, size_t rows, size_t thread) {
     if (!passes[thread]) passes[thread] = std::make_unique<Pass>(forest, job.levels, job.cells);
     Pass& pass = *passes[thread];
     for (size_t output = 0; output < forest.outputs; ++output) {
@@ -254,7 +254,7 @@ void run(Team& team, const Job& job, size_t result_size) {
       }
     }
   };
-  for_each_row_tile<double>(team, forest, job.source, Pass::kRows, visit);
+  for_each_row_tile<WideStep>(team, forest, job.source, Pass::kRows, visit);
 }
 
 // Wide tiles share the scalar work of an edge among more rows, if there are the rows and the room.

@@ -25,6 +25,21 @@ class CategorySets {
     }
   }
 
+  // Whether there is such a set, and it has any codes.
+  bool has(size_t index) const { return index < sets_.size() && sets_[index].limit > 0; }
+
+  std::vector<uint32_t> codes(size_t index) const {
+    const Set& set = sets_[index];
+    const uint32_t* words = &words_[set.start];
+    std::vector<uint32_t> codes(words, words + set.listed);
+    for (uint32_t i = 0; set.listed == 0 && i <= static_cast<uint32_t>(set.limit) / 32; ++i) {
+      for (uint32_t word = words[i]; word != 0; word &= word - 1) {
+        codes.push_back(32 * i + __builtin_ctz(word));
+      }
+    }
+    return codes;
+  }
+
   // False for NaN and infinity.
   template <class T>
   bool contains(size_t index, T value) const {

@@ -21,9 +21,13 @@ class ColumnReader {
   // It has room for so many rows of so many features.
   ColumnReader(const FeatureSource& source, size_t rows, size_t features)
       // The padding puts a row's values in different cache sets.
-      : source_(source), stride_(round_up(rows, 16) + 16), values_(features * stride_) {}
+      : source_(source), stride_(round_up(rows, kPadding) + 16), values_(features * stride_) {}
 
+  // Zeros follow each column, up to a multiple of kPadding rows.
   void read(size_t first_row, size_t rows, Span<const uint32_t> features) {
+    for (size_t j = 0; j < features.size(); ++j) {
+      std::fill(column(j) + rows, column(j) + round_up(rows, kPadding), T{0});
+    }
     if (std::is_same_v<T, double> || source_.fits_float32()) {
       return source_.read(Tile<T>{first_row, rows, features, values_.data(), stride_});
     }
@@ -39,6 +43,8 @@ class ColumnReader {
   T* column(size_t j) const { return &values_[j * stride_]; }
 
  private:
+  static constexpr size_t kPadding = 32;
+
   const FeatureSource& source_;
   size_t stride_;
   Buffer<T> values_;

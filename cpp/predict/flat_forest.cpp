@@ -25,52 +25,58 @@ SlotMap find_features(Span<const Tree> trees, std::vector<uint32_t>& used) {
   return slots;
 }
 
-void add_steps(FlatForest& flat, const Tree& tree, const SlotMap& slots) {
-  const size_t root = flat.node_ids.size();
+// Returns the tree's depth.
+uint32_t add_steps(FlatForest& flat, const Tree& tree, const SlotMap& slots) {
+  uint32_t depth = 0;
   flat.node_ids.push_back(0);
-  for (size_t at = root; at < flat.node_ids.size(); ++at) {
+  size_t level_end = flat.node_ids.size();
+  for (size_t at = level_end - 1; at < flat.node_ids.size(); ++at) {
+    if (at == level_end) {
+      ++depth;
+      level_end = flat.node_ids.size();
+    }
     const Node& node = tree.nodes[flat.node_ids[at]];
-    Step<double> step{kNaN, 0, static_cast<uint32_t>(at)};
+    WideStep step{kNaN, 0, 0};
     if (!node.is_leaf()) {
       const size_t copy = 2 * slots.at(node.feature) + (node.default_left ? 0 : 1);
       step = {node.categories > 0 ? kInfinity : node.value,
               static_cast<uint32_t>(copy * kBlockRows),
-              static_cast<uint32_t>(flat.node_ids.size())};
+              static_cast<uint32_t>(flat.node_ids.size() - at)};
       flat.node_ids.push_back(node.left);
       flat.node_ids.push_back(node.right);
       flat.is_narrow &= widen_threshold(static_cast<float>(step.threshold)) == step.threshold;
     }
     flat.wide_steps.push_back(step);
-    flat.narrow_steps.push_back({static_cast<float>(step.threshold), step.place, step.left});
   }
+  return depth;
 }
 
 void add_tree(FlatForest& flat, const Tree& tree, const SlotMap& slots) {
-  const auto root = static_cast<uint32_t>(flat.node_ids.size());
-  add_steps(flat, tree, slots);
-  FlatTree added{root,
-                 static_cast<uint32_t>(flat.node_ids.size() - root),
-                 0,
-                 static_cast<uint32_t>(tree.output),
-                 static_cast<uint32_t>(tree.vectors.empty() ? 1 : flat.outputs),
-                 !tree.categories.empty(),
-                 flat.values.size()};
-  // A level ends where the children of the one above do.
-  size_t level_end = added.root + 1;
-  size_t children_end = level_end;
+  FlatTree added{};
+  added.root = flat.node_ids.size();
+  added.depth = add_steps(flat, tree, slots);
+  added.size = flat.node_ids.size() - added.root;
+  const auto balanced_depth = static_cast<uint32_t>(std::ilogb(added.size));
+  added.usual_depth = added.depth <= balanced_depth + 4 ? added.depth : balanced_depth + 1;
+  added.has_categories = !tree.categories.empty();
+  added.first_output = tree.output;
+  added.outputs = tree.vectors.empty() ? 1 : flat.outputs;
+  added.first_value = flat.trees.empty() ? 0 : flat.trees.back().value_at(added.root);
+  double* values = &flat.values[added.first_value];
   for (size_t at = added.root; at < added.end(); ++at) {
-    if (at == level_end) {
-      ++added.depth;
-      level_end = children_end;
-    }
     const size_t id = flat.node_ids[at];
-    children_end += tree.nodes[id].is_leaf() ? 0 : 2;
-    const double* values =
+    const double* own =
         tree.vectors.empty() ? &tree.nodes[id].value : &tree.vectors[id * added.outputs];
-    for (size_t k = 0; k < added.outputs; ++k) flat.values.push_back(values[k] * tree.weight);
+    for (size_t k = 0; k < added.outputs; ++k) *values++ = own[k] * tree.weight;
   }
+
+  if (flat.trees.size() % kTreesAbreast == 0) flat.reaches.emplace_back();
+  Reach& reach = flat.reaches.back();
+  reach = {std::max(reach.depth, added.depth), std::max(reach.usual_depth, added.usual_depth),
+           reach.has_categories || added.has_categories};
   flat.trees.push_back(added);
-  flat.levels += added.depth + 1;
+  flat.roots.push_back(added.root);
+  flat.levels += (added.depth + 3 * added.usual_depth) / 4 + 1;
 }
 
 void add_sets(FlatForest& flat, const Tree& tree) {
@@ -95,9 +101,11 @@ FlatForest::FlatForest(const Forest& forest, size_t first_round, size_t end_roun
                                 forest.round_starts()[end_round] - first);
   const SlotMap slot_map = find_features(chosen, used_features);
   size_t nodes = 0;
+  size_t value_count = 0;
   bool has_categories = false;
   for (const Tree& tree : chosen) {
     nodes += tree.nodes.size();
+    value_count += std::max(tree.nodes.size(), tree.vectors.size());
     has_categories |= !tree.categories.empty();
   }
   if (std::max(block_size(), nodes) > UINT32_MAX) {
@@ -105,12 +113,15 @@ FlatForest::FlatForest(const Forest& forest, size_t first_round, size_t end_roun
          " features, more than prediction can index.");
   }
   wide_steps.reserve(nodes);
-  narrow_steps.reserve(nodes);
   node_ids.reserve(nodes);
-  values.reserve(nodes);
+  values = Buffer<double>(value_count);
   for (const Tree& tree : chosen) {
     add_tree(*this, tree, slot_map);
     if (has_categories) add_sets(*this, tree);
+  }
+  if (is_narrow && std::all_of(wide_steps.begin(), wide_steps.end(), NarrowStep::fits)) {
+    narrow_steps = Buffer<NarrowStep>(wide_steps.size());
+    std::transform(wide_steps.begin(), wide_steps.end(), narrow_steps.data(), NarrowStep::of);
   }
 }
 
@@ -120,7 +131,7 @@ void FlatForest::check(const FeatureSource& source) const {
   }
   const auto* matrix = dynamic_cast<const BinnedMatrix*>(&source);
   for (size_t at = 0; matrix != nullptr && at < wide_steps.size(); ++at) {
-    const Step<double>& step = wide_steps[at];
+    const WideStep& step = wide_steps[at];
     if (is_leaf(at) || matrix->separates(used_features[step.slot()], step.threshold)) continue;
     fail(
         "This QuantileDMatrix has other bins than the model was trained on, and no longer has "

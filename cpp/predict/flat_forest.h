@@ -5,42 +5,34 @@
 #include <mutex>
 #include <vector>
 
+#include "base/buffer.h"
 #include "data/feature_source.h"
 #include "model/forest.h"
 #include "predict/category_sets.h"
+#include "predict/step.h"
 
 namespace hornbeam {
 
-// Rows are walked in blocks of this many. A block holds each used feature twice: first with missing
-// values as NaN, which go left, and then as infinity, which go right.
-constexpr size_t kBlockRows = 8;
-
-// A node, which picks the copy of its feature that it needs:
-//   next = left + (block[place + row] >= threshold)
-// A leaf's threshold is NaN and its `left` is itself, so rows that arrive early stay there.
-// A step on categories has an infinite threshold, and also goes right for a value in its set.
-template <class T>
-struct Step {
-  T threshold;
-  uint32_t place;
-  uint32_t left;
-
-  // Its feature's place among the used ones.
-  uint32_t slot() const { return place / (2 * kBlockRows); }
-  bool missing_goes_right() const { return place / kBlockRows % 2 != 0; }
+// How far the walks down some trees go.
+struct Reach {
+  uint32_t depth = 0;
+  uint32_t usual_depth = 0;  // Below it, many walks will have ended.
+  bool has_categories = false;
 };
 
+// One row walks down this many trees at once.
+constexpr size_t kTreesAbreast = 64;
+
 // Its steps are in breadth-first order, so siblings are neighbours.
-struct FlatTree {
+struct FlatTree : Reach {
   uint32_t root;
   uint32_t size;
-  uint32_t depth;
   uint32_t first_output;
   uint32_t outputs;  // More than one if its leaves are vectors.
-  bool has_categories;
   size_t first_value;
 
   uint32_t end() const { return root + size; }
+  uint32_t leaves() const { return size / 2 + 1; }
   // The place among the forest's values of a step's first.
   size_t value_at(size_t step) const { return first_value + (step - root) * outputs; }
 };
@@ -53,22 +45,18 @@ class FlatForest {
   // Throws unless the source has the model's features, and tells apart what the trees do.
   void check(const FeatureSource& source) const;
 
-  bool is_leaf(size_t step) const { return wide_steps[step].left == step; }
-  template <class T>
-  const Step<T>* steps() const {
-    if constexpr (std::is_same_v<T, float>) {
-      return narrow_steps.data();
-    } else {
-      return wide_steps.data();
-    }
+  bool is_leaf(size_t step) const { return wide_steps[step].is_leaf(); }
+  // A leaf is its own child.
+  uint32_t child(size_t step, bool right) const {
+    return step + wide_steps[step].to_left + (right && !is_leaf(step) ? 1 : 0);
   }
-  // Calls visit(T{}) with the narrowest type that values can be rounded to and compared in.
+  // Calls visit(steps) with the fastest kind that the forest has.
   template <class Visitor>
-  void with_value_type(const Visitor& visit) const {
-    if (is_narrow) {
-      visit(float{});
+  void with_steps(const Visitor& visit) const {
+    if (narrow_steps.size() > 0) {
+      visit(narrow_steps.data());
     } else {
-      visit(double{});
+      visit(wide_steps.data());
     }
   }
   // The number of values in a block. Leaves read place 0, even if no feature is used.
@@ -79,13 +67,15 @@ class FlatForest {
   size_t outputs;
   std::vector<uint32_t> used_features;
   std::vector<FlatTree> trees;
-  size_t levels = 0;      // Of all the trees together, leaves included: the most that a row walks.
+  size_t levels = 0;      // About the steps that a row takes, in all the trees together.
   bool is_narrow = true;  // Whether rounding a value to float32 never changes its side.
-  std::vector<Step<double>> wide_steps;
-  std::vector<Step<float>> narrow_steps;
-  std::vector<int32_t> node_ids;  // Each step's number in its own tree.
-  std::vector<double> values;     // What each step adds to a margin if it is a leaf.
-  CategorySets sets;              // One for each step, if any tree has categories.
+  std::vector<uint32_t> roots;
+  std::vector<Reach> reaches;  // Of the trees, kTreesAbreast at a time.
+  std::vector<WideStep> wide_steps;
+  Buffer<NarrowStep> narrow_steps;  // Empty unless the forest is narrow, and fits them.
+  std::vector<int32_t> node_ids;    // Each step's number in its own tree.
+  Buffer<double> values;            // What each step adds to a margin if it is a leaf.
+  CategorySets sets;                // One for each step, if any tree has categories.
 
  private:
   mutable std::once_flag slots_once_;

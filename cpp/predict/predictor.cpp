@@ -1,17 +1,47 @@
 #include "predict/predictor.h"
 
 #include "base/error.h"
+#include "predict/sieve.h"
 #include "predict/walk.h"
 
 namespace hornbeam {
 
-void Predictor::add_to(Team& team, const FeatureSource& source, Planes<double> margins) const {
+Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
+    : flat_(forest, first_round, end_round) {
+  for (const FlatTree& tree : flat_.trees) {
+    most_leaves_ = std::max<size_t>(most_leaves_, tree.leaves());
+  }
+}
+
+// The constants are measured nanoseconds. Near the break-even, either method will do.
+Predictor::Plan Predictor::plan(size_t rows, bool once) const {
+  const size_t splits = flat_.wide_steps.size() / 2;
+  const size_t trees = flat_.trees.size();
+  const size_t features = flat_.used_features.size();
+  const size_t walking = rows * (flat_.levels * 3 / 4 + 2 * features);
+  const size_t per_tile = splits * (rows > kSieveRows / 2 ? 6 : 3) / 4 + 15 * trees + 80 * features;
+  const size_t sieving = divide_up(rows, kSieveRows) * per_tile + rows * (trees / 4 + features);
+  const size_t compiling = once ? 80 * splits + 400 * features : 0;
+  if (most_leaves_ > SieveForest::kMostLeaves || walking <= sieving + compiling) {
+    return {false, walking};
+  }
+  return {true, sieving};
+}
+
+void Predictor::add_to(Team& team, const FeatureSource& source, Planes<double> margins,
+                       Plan plan) const {
   flat_.check(source);
   if (margins.outputs != flat_.outputs || margins.rows != source.rows()) {
     fail("The margins do not have the shape of the data and the model.");
   }
-  walk_to_margins(team, flat_, source, margins);
+  if (plan.sieves) {
+    HORNBEAM_DISPATCH(sieve_to_margins)(team, flat_, sieve(), source, margins);
+  } else {
+    walk_to_margins(team, flat_, source, margins);
+  }
 }
+
+void Predictor::add_to(const double* row, double* margins) const { walk_row(flat_, row, margins); }
 
 void Predictor::find_leaves(Team& team, const FeatureSource& source, Span<float> leaves) const {
   flat_.check(source);
@@ -21,6 +51,9 @@ void Predictor::find_leaves(Team& team, const FeatureSource& source, Span<float>
   walk_to_leaves(team, flat_, source, leaves.data());
 }
 
-size_t Predictor::work(const FeatureSource& source) const { return source.rows() * flat_.levels; }
+const SieveForest& Predictor::sieve() const {
+  std::call_once(sieve_once_, [this] { sieve_ = std::make_unique<SieveForest>(flat_); });
+  return *sieve_;
+}
 
 }  // namespace hornbeam

@@ -1,27 +1,44 @@
-// A compiled forest, which chooses the fastest way to predict for each batch.
+// A compiled forest, which chooses the faster way to predict for each batch.
 #pragma once
 
-#include "predict/flat_forest.h"
+#include "predict/sieve_forest.h"
 
 namespace hornbeam {
 
 // It keeps no reference to the forest, and may be used by many threads at once.
 class Predictor {
  public:
-  Predictor(const Forest& forest, size_t first_round, size_t end_round)
-      : flat_(forest, first_round, end_round) {}
+  // Both methods give the same bits.
+  struct Plan {
+    bool sieves;  // Or else it walks.
+    size_t work;  // About the nanoseconds that it takes on one thread.
+  };
+
+  Predictor(const Forest& forest, size_t first_round, size_t end_round);
+
+  // If it is to predict only `once`, the time to compile the sieve counts too.
+  Plan plan(size_t rows, bool once) const;
 
   // Adds each row's leaves to its margins, in the order of the trees.
-  void add_to(Team& team, const FeatureSource& source, Planes<double> margins) const;
+  void add_to(Team& team, const FeatureSource& source, Planes<double> margins, Plan plan) const;
+  void add_to(Team& team, const FeatureSource& source, Planes<double> margins) const {
+    add_to(team, source, margins, plan(source.rows(), false));
+  }
+  // The same for one row, which has a finite value or NaN for every feature.
+  void add_to(const double* row, double* margins) const;
+
   // Sets leaves[row * trees + tree] to the number of the node that the row ends in.
   void find_leaves(Team& team, const FeatureSource& source, Span<float> leaves) const;
 
-  // About the nanoseconds that add_to takes on one thread.
-  size_t work(const FeatureSource& source) const;
   const FlatForest& flat() const { return flat_; }
 
  private:
+  const SieveForest& sieve() const;
+
   FlatForest flat_;
+  size_t most_leaves_ = 0;
+  mutable std::once_flag sieve_once_;
+  mutable std::unique_ptr<SieveForest> sieve_;  // Made for the first batch that needs it.
 };
 
 }  // namespace hornbeam

@@ -9,17 +9,12 @@
 
 namespace hornbeam {
 
-// Puts both copies of a value in a block.
-template <class T>
-void set_cell(T* block, size_t slot, size_t row, T value) {
-  T* cell = block + slot * 2 * kBlockRows + row;
-  cell[0] = value;
-  cell[kBlockRows] = std::isnan(value) ? std::numeric_limits<T>::infinity() : value;
-}
-
-template <class T>
+template <class Step>
 class RowTile {
  public:
+  using T = typename Step::Value;
+  using Cell = typename Step::Cell;
+
   // It has room for so many rows.
   RowTile(const FlatForest& forest, const FeatureSource& source, size_t rows)
       : forest_(forest),
@@ -28,8 +23,9 @@ class RowTile {
         absent_(static_cast<T>(source.absent().value_or(0))),
         values_(divide_up(rows, kBlockRows) * block_size_) {
     if (!source.absent()) reader_.emplace(source, rows, kFeaturesAtOnce);
-    for (size_t slot = 0; std::isnan(absent_) && slot < values_.size() / (2 * kBlockRows); ++slot) {
-      for (size_t row = 0; row < kBlockRows; ++row) set_cell(values_.data(), slot, row, absent_);
+    for (size_t slot = 0; source.absent() && slot < values_.size() / (2 * kBlockRows); ++slot) {
+      for (size_t row = 0; row < kBlockRows; ++row)
+        set_cell<Step>(values_.data(), slot, row, absent_);
     }
   }
 
@@ -43,7 +39,7 @@ class RowTile {
   }
 
   // A step finds the row's value at its `place` from here.
-  const T* row(size_t row) const {
+  const Cell* row(size_t row) const {
     return &values_[row / kBlockRows * block_size_ + row % kBlockRows];
   }
 
@@ -51,8 +47,8 @@ class RowTile {
   static constexpr size_t kFeaturesAtOnce = 32;
 
   void set(const Entry& entry, T value) {
-    set_cell(&values_[entry.row / kBlockRows * block_size_], entry.slot, entry.row % kBlockRows,
-             value);
+    set_cell<Step>(&values_[entry.row / kBlockRows * block_size_], entry.slot,
+                   entry.row % kBlockRows, value);
   }
 
   void load_dense(size_t first_row, size_t rows) {
@@ -61,11 +57,11 @@ class RowTile {
       const size_t count = std::min(kFeaturesAtOnce, used.size() - first);
       reader_->read(first_row, rows, used.slice(first, count));
       for (size_t j = 0; j < count; ++j) {
-        T* __restrict column = reader_->column(j);
-        std::fill(column + rows, column + round_up(rows, kBlockRows), T{0});
+        const T* __restrict column = reader_->column(j);
         for (size_t row = 0; row < rows; row += kBlockRows) {
-          T* __restrict block = &values_[row / kBlockRows * block_size_];
-          for (size_t k = 0; k < kBlockRows; ++k) set_cell(block, first + j, k, column[row + k]);
+          Cell* __restrict block = &values_[row / kBlockRows * block_size_];
+          for (size_t k = 0; k < kBlockRows; ++k)
+            set_cell<Step>(block, first + j, k, column[row + k]);
         }
       }
     }
@@ -75,18 +71,18 @@ class RowTile {
   const FeatureSource& source_;
   size_t block_size_;
   T absent_;
-  std::vector<T> values_;
+  std::vector<Cell> values_;
   std::optional<ColumnReader<T>> reader_;
   std::vector<Entry> entries_;
 };
 
 // Calls visit(tile, first_row, rows, thread) for tiles that cover a source, in parallel.
-template <class T, class Visitor>
+template <class Step, class Visitor>
 void for_each_row_tile(Team& team, const FlatForest& forest, const FeatureSource& source,
                        size_t tile_rows, const Visitor& visit) {
-  std::vector<std::optional<RowTile<T>>> tiles(team.size());
+  std::vector<std::optional<RowTile<Step>>> tiles(team.size());
   team.for_each_block(source.rows(), tile_rows, [&](size_t first, size_t rows, size_t thread) {
-    std::optional<RowTile<T>>& tile = tiles[thread];
+    std::optional<RowTile<Step>>& tile = tiles[thread];
     if (!tile) tile.emplace(forest, source, tile_rows);
     tile->load(first, rows);
     visit(*tile, first, rows, thread);

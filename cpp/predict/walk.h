@@ -1,4 +1,4 @@
-// Prediction by walking from the root to a leaf, eight walks abreast and without branches.
+// Prediction by walking from the root to a leaf, many walks abreast and without branches.
 #pragma once
 
 #include "predict/flat_forest.h"
@@ -9,9 +9,8 @@ namespace hornbeam {
 void walk_to_margins(Team& team, const FlatForest& forest, const FeatureSource& source,
                      Planes<double> margins);
 
-// The same for one row of a block, whose margin for output k is margins[k * stride].
-template <class T>
-void walk_row(const FlatForest& forest, const T* row, double* margins, size_t stride);
+// The same for one row, which has a value for every feature.
+void walk_row(const FlatForest& forest, const double* row, double* margins);
 
 // Sets leaves[row * trees + tree] to the number of the node that the row ends in.
 void walk_to_leaves(Team& team, const FlatForest& forest, const FeatureSource& source,

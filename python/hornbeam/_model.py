@@ -30,8 +30,8 @@ class Model:
     stops_at_best: bool = True
     # Counts changes to the trees' weights, after which margins must be summed afresh.
     revision: int = 0
-    # The last predictor and explainer, by their types, each with its first and end rounds.
-    _compiled: dict[type, tuple[tuple[int, int], Any]] = field(default_factory=dict, init=False)
+    # By its type, the last of each thing that was made from the trees to predict with.
+    cache: dict[type, Any] = field(default_factory=dict, init=False)
 
     def trees(self) -> list[Tree]:
         """Return a copy of the trees."""
@@ -39,15 +39,16 @@ class Model:
 
     def rounds_in_use(self) -> int:
         """Return the number of rounds that a prediction uses by default."""
-        best = self.attributes.get("best_iteration", "")
-        stops = self.stops_at_best and best.isdecimal() and not self.run
-        return min(int(best) + 1, self.forest.rounds) if stops else self.forest.rounds
+        best = self.attributes.get("best_iteration")
+        if best and self.stops_at_best and best.isdecimal() and not self.run:
+            return min(int(best) + 1, self.forest.rounds)
+        return self.forest.rounds
 
     def set_weights(self, weights: Iterable[float]) -> None:
         """Give each tree a weight."""
         self.forest.weights = list(weights)
         self.revision += 1
-        self._compiled = {}
+        self.cache = {}
 
     def with_rounds(self, rounds: range) -> "Model":
         """Return a model of some of the rounds, which has no best iteration."""
@@ -78,12 +79,12 @@ class Model:
     def add_rounds(
         self, rounds: range, source: _native.FeatureSource, margins: Floats, threads: int
     ) -> None:
-        """Add the leaves of some rounds to the rows' margins."""
-        self.compiled(_native.Predictor, rounds).add_to(source, margins, threads)
+        """Add the leaves of some rounds to the rows' margins, as training does: once."""
+        self.compiled(_native.Predictor, rounds).add_to(source, margins, threads, once=True)
 
     def compiled(self, kind: type[Compiled], rounds: range) -> Compiled:
         """Return some rounds, laid out for predicting or explaining. The last result is kept."""
-        bounds, last = (rounds.start, rounds.stop), self._compiled.get(kind)
+        bounds, last = (rounds.start, rounds.stop), self.cache.get(kind)
         if last is None or last[0] != bounds:
-            last = self._compiled[kind] = bounds, kind(self.forest, *bounds)
+            last = self.cache[kind] = bounds, kind(self.forest, *bounds)
         return cast(Compiled, last[1])

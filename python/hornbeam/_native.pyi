@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -162,10 +162,36 @@ class Predictor:
     def __init__(self, forest: Forest, first_round: int, end_round: int, /) -> None: ...
     @property
     def has_vectors(self) -> bool: ...
-    def add_to(self, source: FeatureSource, margins: _Floats, threads: int) -> None: ...
+    def add_to(
+        self, source: FeatureSource, margins: _Floats, threads: int, once: bool = False
+    ) -> None: ...
     def find_leaves(
         self, source: FeatureSource, leaves: NDArray[np.float32], threads: int
     ) -> None: ...
+
+class RowReader:
+    def __init__(
+        self,
+        width: int,
+        names: tuple[str, ...],
+        narrow_markers: list[float],
+        wide_markers: list[float],
+        known: dict[int, dict[Hashable, float]],
+        encode: Callable[[int, Any], float],
+        /,
+    ) -> None: ...
+
+class RowPredictor:
+    def __init__(
+        self,
+        predictor: Predictor,
+        reader: RowReader,
+        objective: Objective | None,
+        picks_class: bool,
+        base_margins: list[float],
+        /,
+    ) -> None: ...
+    def predict(self, row: object, raw: bool, /) -> _Floats | None: ...
 
 class Explanation:
     CONTRIBUTIONS: Explanation

@@ -1,5 +1,6 @@
 """The part of a Booster that predicts and explains."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -9,12 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from hornbeam import _native
 from hornbeam._arrays import Floats, as_base_margins
 from hornbeam._holder import ModelHolder
-from hornbeam._inputs import Data, as_features, check_marker, is_paths, names_of
+from hornbeam._inputs import Data, check_marker, is_paths
 from hornbeam._model import Model
 from hornbeam._params import check_choice, check_count
+from hornbeam._serving import Server, as_cells
 from hornbeam._threads import thread_count
-from hornbeam._views import view
 from hornbeam.dmatrix import DMatrix, check_matrix
+
+_ALL_ROUNDS = (0, 0)
+_COUNTS = range(2**31)
 
 
 class PredictingModel(ModelHolder):
@@ -31,7 +35,7 @@ class PredictingModel(ModelHolder):
         pred_interactions: bool = False,
         validate_features: bool = True,
         training: bool = False,
-        iteration_range: tuple[int, int] = (0, 0),
+        iteration_range: tuple[int, int] = _ALL_ROUNDS,
         strict_shape: bool = False,
     ) -> NDArray[Any]:
         """Predict for the rows of a DMatrix, or explain the predictions.
@@ -85,13 +89,14 @@ class PredictingModel(ModelHolder):
                 data, rounds, validate_features, pred_interactions, approx_contribs
             )
         else:
-            result = self._finish(self._margins(data, rounds, validate_features), output_margin)
+            margins = self._margins(data, rounds, validate_features)
+            result = self._finish(margins, output_margin, self._threads())
         return _shaped(result, strict_shape)
 
     def inplace_predict(
         self,
         data: Data,
-        iteration_range: tuple[int, int] = (0, 0),
+        iteration_range: tuple[int, int] = _ALL_ROUNDS,
         predict_type: str = "value",
         missing: float | None = None,
         *,
@@ -115,26 +120,85 @@ class PredictingModel(ModelHolder):
             raise ValueError(
                 "inplace_predict takes data in memory. For files, use predict(DMatrix(path))."
             )
-        features = as_features(data, check_marker(missing), model.schema.names)
-        rows = features.shape[0]
+        server = self._server(iteration_range, missing)
+        source = server.source(data, validate_features)
+        rows = source.rows
         base_margins = None if base_margin is None else as_base_margins(base_margin, rows)
-        margins = model.start_margins(rows, base_margins)
-        source = view(model.schema, features, names_of(features), validate_features)
-        model.add_rounds(self._rounds(iteration_range), source, margins, self._threads())
-        return _shaped(self._finish(margins, raw), strict_shape)
+        margins, threads = model.start_margins(rows, base_margins), self._threads()
+        server.predictor.add_to(source, margins, threads)
+        return _shaped(self._finish(margins, raw, threads), strict_shape)
+
+    def predict_row(
+        self,
+        row: Any,
+        *,
+        output_margin: bool = False,
+        iteration_range: tuple[int, int] = _ALL_ROUNDS,
+        missing: float | None = None,
+        base_margin: ArrayLike | None = None,
+    ) -> Floats:
+        """Predict for one row, with the least delay. The result equals `inplace_predict`'s.
+
+        Parameters
+        ----------
+        row : array or list of shape (n_features,), or dict
+            A dict or a pandas Series gives the features by name, and may hold other things too.
+            None and NaN are missing.
+        base_margin : number or array of shape (n_outputs,), optional
+
+        The rest are as in `predict` and `inplace_predict`.
+
+        Returns
+        -------
+        ndarray of float64, of shape (n_outputs,)
+            The shape is (1,) for the class that ``multi:softmax`` predicts.
+        """
+        server = self._server(iteration_range, missing)
+        predict = server.predict_row
+        if base_margin is not None:
+            base_margin = as_base_margins(np.ravel(base_margin), 1)
+            predict = server.row_call(self._trained().start_margins(1, base_margin)[:, 0].tolist())
+        result = predict(row, output_margin)
+        if result is None and (cells := as_cells(row, self._trained().schema)) is not None:
+            result = predict(cells, output_margin)
+        if result is not None:
+            return result
+        batch = row.reshape(1, -1) if len(row.shape) < 2 else row
+        if batch.shape[0] != 1:
+            raise ValueError(
+                f"predict_row takes one row, but the shape is {row.shape}. Use inplace_predict."
+            )
+        kind = "margin" if output_margin else "value"
+        return self.inplace_predict(
+            batch, iteration_range, kind, missing, base_margin=base_margin
+        ).reshape(-1)
 
     @abstractmethod
     def _kept_margins(self, matrix: DMatrix) -> Floats | None:
         """Return a copy of a matrix's margins under all rounds, if training keeps them."""
 
     def _threads(self) -> int:
-        return thread_count(self._settings["nthread"])
+        return thread_count(self._settings.given.get("nthread", 0))
 
     def _rounds(self, iteration_range: tuple[int, int]) -> range:
-        if np.shape(iteration_range) != (2,):
-            raise ValueError(f"iteration_range must be (first, end), not {iteration_range!r}.")
-        first, end = (check_count("iteration_range", bound) for bound in iteration_range)
+        first, end = _check_range(iteration_range)
         return range(first, end or self._trained().rounds_in_use())
+
+    def _server(self, iteration_range: tuple[int, int], missing: float | None) -> Server:
+        """Return the last server, if nothing that it was made from has changed."""
+        model = self._model or self._trained()
+        bounds = (
+            iteration_range if iteration_range is _ALL_ROUNDS else _check_range(iteration_range)
+        )
+        if missing is not None:
+            marker = check_marker(missing)
+            missing = marker if marker == marker else math.nan  # The one NaN, so that keys match.
+        key = model.schema, self._settings, model.rounds_in_use(), bounds, missing
+        server: Server | None = model.cache.get(Server)
+        if server is None or server.key != key:
+            server = Server(key, model, self._settings, self._rounds(bounds), missing)
+            model.cache[Server] = server
+        return server
 
     def _margins(self, data: DMatrix, rounds: range, validate: bool) -> Floats:
         model = self._trained()
@@ -142,15 +206,16 @@ class PredictingModel(ModelHolder):
         if is_all and (kept := self._kept_margins(data)) is not None:
             return kept
         margins = model.start_margins(data.num_row(), data._info.get("base_margin"))
+        predictor = model.compiled(_native.Predictor, rounds)
         for first, end, source in data._parts(model.schema, validate):
-            model.add_rounds(rounds, source, margins[:, first:end], self._threads())
+            predictor.add_to(source, margins[:, first:end], self._threads())
         return margins
 
-    def _finish(self, margins: Floats, raw: bool) -> Floats:
+    def _finish(self, margins: Floats, raw: bool, threads: int) -> Floats:
         """Turn margins into predictions, in place, and return them by row."""
         predicts = "margin" if raw else self._settings.objective_spec.predicts
         if predicts == "score":
-            self._settings.objective.to_scores(margins, self._threads())
+            self._settings.objective.to_scores(margins, threads)
         elif predicts == "class":
             margins = margins.argmax(axis=0, keepdims=True).astype(np.float64)
         return np.ascontiguousarray(margins.T)
@@ -178,6 +243,16 @@ class PredictingModel(ModelHolder):
         if pairs and by_path:
             return values[..., None] * np.eye(width)
         return values.reshape(*bias.shape, width, width) if pairs else values
+
+
+def _check_range(iteration_range: Any) -> tuple[int, int]:
+    match iteration_range:
+        case (int() as first, int() as end) if first in _COUNTS and end in _COUNTS:
+            return first, end
+    if np.shape(iteration_range) != (2,):
+        raise ValueError(f"iteration_range must be (first, end), not {iteration_range!r}.")
+    first, end = (check_count("iteration_range", bound) for bound in iteration_range)
+    return first, end
 
 
 def _shaped(result: NDArray[Any], strict: bool) -> NDArray[Any]:

@@ -76,7 +76,7 @@ def plain_trees(booster):
     forest = booster._model.forest
     for (nodes, output, codes, vectors), weight in zip(forest.trees(), forest.weights, strict=True):
         values = np.zeros((len(nodes), forest.outputs))
-        values[:, output] = nodes["value"]
+        values[:, output] = np.where(nodes["left"] < 0, nodes["value"], 0)
         values = vectors.reshape(values.shape) if vectors.size else values
         yield nodes, np.split(codes, np.cumsum(nodes["categories"])), values * weight
 

@@ -1,0 +1,187 @@
+#include "predict/sieve_forest.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "base/numbers.h"
+
+namespace hornbeam {
+namespace {
+
+// Collects one feature's distinct tests, and numbers them as they come.
+class TestCollector {
+ public:
+  uint32_t add(double threshold) {
+    const auto [entry, is_new] = thresholds_.try_emplace(bit_cast<uint64_t>(threshold), count_);
+    count_ += is_new ? 1 : 0;
+    return entry->second;
+  }
+
+  uint32_t add(std::vector<uint32_t> codes) {
+    const auto [entry, is_new] = sets_.try_emplace(std::move(codes), count_);
+    count_ += is_new ? 1 : 0;
+    return entry->second;
+  }
+
+  // Also finds each test's place among all the forest's.
+  SieveFeature lay_out(size_t first_test) {
+    const Cuts cuts = all_cuts();
+    const auto bin_of = [&](double value) {
+      return static_cast<uint32_t>(std::upper_bound(cuts.begin(), cuts.end(), value) -
+                                   cuts.begin());
+    };
+    SieveFeature feature{first_test, CutTable<float>(cuts), CutTable<double>(cuts), {}};
+    places_.resize(count_);
+    for (const auto& [bits, number] : thresholds_) {
+      places_[number] = first_test + bin_of(bit_cast<double>(bits));
+    }
+    for (const auto& [codes, number] : sets_) {
+      places_[number] = first_test + feature.tests();
+      std::vector<uint32_t>& bins = feature.sets.emplace_back();
+      for (const uint32_t code : codes) {
+        // A category has several bins only if other splits take the feature for a number.
+        const uint32_t last = bin_of(std::nextafter(code + 1.0, 0.0));
+        for (uint32_t bin = code == 0 ? 0 : bin_of(code); bin <= last; ++bin) bins.push_back(bin);
+      }
+    }
+    return feature;
+  }
+
+  uint32_t place_of(uint32_t number) const { return places_[number]; }
+
+ private:
+  Cuts all_cuts() const {
+    Cuts cuts;
+    for (const auto& entry : thresholds_) cuts.push_back(bit_cast<double>(entry.first));
+    std::vector<bool> is_edge;
+    for (const auto& entry : sets_) {
+      is_edge.resize(std::max<size_t>(is_edge.size(), entry.first.back() + 2));
+      for (const uint32_t code : entry.first) is_edge[code] = is_edge[code + 1] = true;
+    }
+    for (uint32_t code = 1; code < is_edge.size(); ++code) {
+      if (is_edge[code]) cuts.push_back(code);
+    }
+    std::sort(cuts.begin(), cuts.end());
+    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    return cuts;
+  }
+
+  uint32_t count_ = 0;
+  std::unordered_map<uint64_t, uint32_t> thresholds_;
+  std::map<std::vector<uint32_t>, uint32_t> sets_;
+  std::vector<uint32_t> places_;
+};
+
+std::vector<FlatTree> by_output(std::vector<FlatTree> trees) {
+  const auto has_vectors = [](const FlatTree& tree) { return tree.outputs > 1; };
+  if (std::none_of(trees.begin(), trees.end(), has_vectors)) {
+    std::stable_sort(trees.begin(), trees.end(), [](const FlatTree& a, const FlatTree& b) {
+      return a.first_output < b.first_output;
+    });
+  }
+  return trees;
+}
+
+// Lays out trees, with the step that each of their tests comes from.
+class TreeCompiler {
+ public:
+  TreeCompiler(SieveForest& sieve, const FlatForest& flat) : sieve_(sieve), flat_(flat) {}
+
+  void add(const FlatTree& tree) {
+    SieveTree added{sieve_.split_heaps.size(), steps.size(), sieve_.values.size(), 1,
+                    tree.first_output,         tree.outputs};
+    add_splits(tree);
+    added.heaps = tops_.size();
+    sieve_.values.resize(added.first_value + added.leaves() * added.outputs);
+    double* values = &sieve_.values[added.first_value];
+    for (const uint32_t top : tops_) {
+      steps.insert(steps.end(), {top, child(top, 0), child(top, 1)});
+      for (uint32_t leaf = 0; leaf < SieveTree::kForkLeaves; ++leaf, ++values) {
+        const double* from = &flat_.values[tree.value_at(child(child(top, leaf / 2), leaf % 2))];
+        for (size_t k = 0; k < tree.outputs; ++k) values[k * added.leaves()] = from[k];
+      }
+    }
+    join_group(added);
+    sieve_.trees.push_back(added);
+    sieve_.most_heaps = std::max<size_t>(sieve_.most_heaps, added.heaps);
+  }
+
+  std::vector<uint32_t> steps;
+
+ private:
+  uint32_t child(uint32_t step, uint32_t side) const { return flat_.child(step, side != 0); }
+  bool is_fork(uint32_t step) const {
+    bool fits = true;
+    for (uint32_t leaf = 0; leaf < SieveTree::kForkLeaves; ++leaf) {
+      fits &= flat_.is_leaf(child(child(step, leaf / 2), leaf % 2));
+    }
+    return fits;
+  }
+
+  void join_group(const SieveTree& tree) {
+    std::vector<TreeGroup>& groups = sieve_.groups;
+    const auto fits = [&](const TreeGroup& group) {
+      const SieveTree& first = sieve_.trees[group.first];
+      return group.count < TreeGroup::kMostTrees &&
+             group.values + tree.leaves() <= TreeGroup::kMostValues &&
+             first.first_output == tree.first_output && first.outputs == tree.outputs;
+    };
+    if (groups.empty() || !fits(groups.back())) groups.push_back({sieve_.trees.size(), 0, 0});
+    ++groups.back().count;
+    groups.back().values += tree.leaves();
+  }
+
+  // Level by level, so that no split waits for the one before.
+  void add_splits(const FlatTree& tree) {
+    tops_.assign(1, tree.root);
+    waiting_.assign(1, 0);
+    for (size_t i = 0; i < waiting_.size(); ++i) {
+      const uint16_t heap = waiting_[i];
+      const uint32_t step = tops_[heap];
+      if (is_fork(step)) continue;
+      sieve_.split_heaps.push_back(heap);
+      steps.push_back(step);
+      waiting_.insert(waiting_.end(), {heap, static_cast<uint16_t>(tops_.size())});
+      tops_[heap] = child(step, 0);
+      tops_.push_back(child(step, 1));
+    }
+  }
+
+  SieveForest& sieve_;
+  const FlatForest& flat_;
+  std::vector<uint32_t> tops_;  // The step that each heap's rows have reached.
+  std::vector<uint16_t> waiting_;
+};
+
+}  // namespace
+
+SieveForest::SieveForest(const FlatForest& flat) {
+  TreeCompiler compiler(*this, flat);
+  for (const FlatTree& tree : by_output(flat.trees)) compiler.add(tree);
+  const std::vector<uint32_t>& steps = compiler.steps;
+  results.resize(steps.size(), kNever);
+  missing_results.resize(steps.size(), kNever);
+
+  std::vector<TestCollector> collectors(flat.used_features.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const size_t at = steps[i];
+    if (flat.is_leaf(at)) continue;
+    const WideStep& step = flat.wide_steps[at];
+    const double threshold = flat.is_narrow ? static_cast<float>(step.threshold) : step.threshold;
+    TestCollector& collector = collectors[step.slot()];
+    results[i] = flat.sets.has(at) ? collector.add(flat.sets.codes(at)) : collector.add(threshold);
+  }
+  for (TestCollector& collector : collectors) {
+    features.push_back(collector.lay_out(tests));
+    tests += features.back().tests();
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (flat.is_leaf(steps[i])) continue;
+    const WideStep& step = flat.wide_steps[steps[i]];
+    const SieveFeature& feature = features[step.slot()];
+    results[i] = collectors[step.slot()].place_of(results[i]);
+    if (step.missing_goes_right()) missing_results[i] = feature.first_test + feature.missing_bin();
+  }
+}
+
+}  // namespace hornbeam

@@ -1,0 +1,73 @@
+// A tree's node, as a walk reads it.
+//
+// Rows are held in blocks of cells. A block has each used feature twice: first with missing values
+// below all others, and then above. A step picks the copy that it needs, so that without a branch
+//   next = here + to_left + (block[place + row] >= threshold).
+// No value goes right of a leaf, and its `to_left` is 0, so rows that arrive early stay there.
+// A step on categories has an infinite threshold, and also goes right for a value in its set.
+#pragma once
+
+#include "base/numbers.h"
+#include "base/span.h"
+
+namespace hornbeam {
+
+constexpr size_t kBlockRows = 8;
+
+struct WideStep {
+  using Value = double;
+  using Cell = double;
+
+  static Cell cell_of(Value value) { return value; }
+  static Value value_of(Cell cell) { return cell; }
+  Cell cell_in(const Cell* row) const { return row[place]; }
+  size_t stride(Cell cell) const { return to_left + (cell >= threshold ? 1U : 0U); }
+
+  bool is_leaf() const { return to_left == 0; }
+  // Its feature's place among the used ones.
+  uint32_t slot() const { return place / (2 * kBlockRows); }
+  bool missing_goes_right() const { return place / kBlockRows % 2 != 0; }
+
+  double threshold;  // NaN in a leaf.
+  uint32_t place;
+  uint32_t to_left;
+};
+
+// The same in one word, which holds from the top: `to_left` in 16 bits, the threshold in 32 and
+// `place` in 16. Floats become integers of the same order, and the threshold is negated, so that
+// adding a cell that goes right carries into `to_left`.
+struct NarrowStep {
+  using Value = float;
+  using Cell = uint64_t;
+
+  static bool fits(const WideStep& step) { return (step.place | (step.to_left + 1)) <= UINT16_MAX; }
+  static NarrowStep of(const WideStep& step) {
+    if (step.is_leaf()) return {0};
+    const Cell threshold = cell_of(static_cast<float>(step.threshold));
+    return {(uint64_t{step.to_left + 1} << 48) - threshold + step.place};
+  }
+
+  static Cell cell_of(Value value) {
+    const auto bits = bit_cast<int32_t>(value + 0.0F);  // Turns -0 into 0.
+    const uint32_t ordered = std::isnan(value) ? 0 : bits ^ (bits >> 31 | INT32_MIN);
+    return Cell{ordered} << 16;
+  }
+  static Value value_of(Cell cell) {
+    const auto ordered = static_cast<int32_t>(cell >> 16);
+    return bit_cast<float>(ordered ^ (~ordered >> 31 | INT32_MIN));
+  }
+  Cell cell_in(const Cell* row) const { return row[word & 0xffff]; }
+  size_t stride(Cell cell) const { return (word + cell) >> 48; }
+
+  uint64_t word;
+};
+
+// Puts both copies of a value in a block.
+template <class Step>
+void set_cell(typename Step::Cell* block, size_t slot, size_t row, typename Step::Value value) {
+  typename Step::Cell* cell = block + slot * 2 * kBlockRows + row;
+  cell[0] = Step::cell_of(value);
+  cell[kBlockRows] = std::isnan(value) ? Step::cell_of(kInfinity) : Step::cell_of(value);
+}
+
+}  // namespace hornbeam
