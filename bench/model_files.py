@@ -2,7 +2,7 @@
 
 import tempfile
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,24 +38,27 @@ def measure(case: Case, threads: int) -> dict[str, Any]:
     content = case.load().save_raw()
     seconds: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
-        for library in (hornbeam, xgboost):
-            booster = library.Booster({"nthread": threads}, model_file=content)
-            operations = _operations(library, booster, Path(folder, library.__name__))
-            for name, operation in operations.items():
-                best = min(timeit.repeat(operation, number=1, repeat=25))
-                seconds.setdefault(name, []).append(best)
+        both = [
+            _operations(library, content, threads, Path(folder, f"{library.__name__}.ubj"))
+            for library in (hornbeam, xgboost)
+        ]
+        for name in both[0]:
+            # In turns, so that both meet the machine in the same state.
+            times = [[timeit.timeit(*own[name], number=1) for own in both] for _ in range(25)]
+            seconds[name] = np.min(times, axis=0).tolist()
     return {"bytes": len(content), "seconds": seconds}
 
 
-def _operations(library: Any, booster: Any, folder: Path) -> dict[str, Callable[[], Any]]:
-    folder.mkdir()
-    paths, own = (folder / f"{number}.ubj" for number in range(100)), booster.save_raw()
+def _operations(library: Any, content: bytes, threads: int, path: Path) -> dict[str, Any]:
+    """Return each operation, then anything that must precede it."""
+    booster = library.Booster({"nthread": threads}, model_file=content)
+    own = booster.save_raw()
     return {
-        "To bytes": booster.save_raw,
-        "From bytes": lambda: library.Booster(model_file=own),
-        "To a new file": lambda: booster.save_model(next(paths)),
-        "Over a file": lambda: booster.save_model(folder / "0.ubj"),
-        "From a file": lambda: library.Booster(model_file=folder / "0.ubj"),
+        "To bytes": [booster.save_raw],
+        "From bytes": [lambda: library.Booster(model_file=own)],
+        "To a new file": [lambda: booster.save_model(path), lambda: path.unlink(missing_ok=True)],
+        "Over a file": [lambda: booster.save_model(path)],
+        "From a file": [lambda: library.Booster(model_file=path)],
     }
 
 

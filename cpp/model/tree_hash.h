@@ -17,32 +17,31 @@ class TreeHash {
     for (const Node& node : tree.nodes) {
       // A mask, since a branch on leaves would often be mispredicted.
       const uint64_t if_split = node.is_leaf() ? 0 : ~uint64_t{0};
-      add_word(pair(node.left, node.right));
-      add_word(pair(node.feature, 2 * node.categories + node.default_left) & if_split);
-      add_real(node.categories > 0 ? 0 : node.value);
+      const uint64_t test = pair(node.feature, 2 * node.categories + node.default_left) & if_split;
+      const uint64_t value = bits_of(node.categories > 0 ? 0 : node.value);
+      add_word(mix(mix(pair(node.left, node.right), test), value));
     }
-    const std::vector<uint32_t>& codes = tree.categories;
-    for (size_t i = 0; i < codes.size(); i += 2) {
-      add_word(pair(codes[i], i + 1 < codes.size() ? codes[i + 1] : 0));
-    }
-    for (const double value : tree.vectors) add_real(value);
+    // A sum, unlike a chain of steps, is vectorised. The factors are odd, so they lose no bit.
+    uint32_t sum = 0;
+    uint32_t factor = 1;
+    for (const uint32_t code : tree.categories) sum += code * std::exchange(factor, factor + 2);
+    add_word(sum);
+    for (const double value : tree.vectors) add_word(bits_of(value));
   }
 
  private:
-  static constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
-
   static uint64_t pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
-  // Each step can be undone, so a change to one word always changes the hash.
-  void add_word(uint64_t word) {
-    state_ = (((state_ << 23) | (state_ >> 41)) ^ word) * kMultiplier;
-  }
-  void add_real(double number) {
+  // Given either argument, the result tells the other. So a change to one word always shows.
+  static uint64_t mix(uint64_t a, uint64_t b) { return (((a << 23) | (a >> 41)) ^ b) * kMultiplier; }
+  static uint64_t bits_of(double number) {
     number += 0.0;  // Gives both zeros one sign.
-    uint64_t word = 0;
-    std::memcpy(&word, &number, sizeof(word));
-    add_word(word);
+    uint64_t bits = 0;
+    std::memcpy(&bits, &number, sizeof(bits));
+    return bits;
   }
+  void add_word(uint64_t word) { state_ = mix(state_, word); }
 
+  static constexpr uint64_t kMultiplier = 0x9E3779B97F4A7C15;
   uint64_t state_ = 0;
 };
 

@@ -25,8 +25,6 @@ from hornbeam._table import CATEGORY
 
 FORMAT_VERSION = 1
 _XGBOOST_VERSION = [3, 4, 1]
-# The most characters in a base score from XGBoost, which has 9 digits. Ours has 17.
-_SHORT_SCORE = 18
 _ATTRIBUTE = "hornbeam"
 _FLAGS = ("xgboost_rules", "open_width", "from_table")
 _ENCODING = ("float64", "gain_exponent", "cover_exponent")
@@ -61,17 +59,16 @@ def to_document(model: Model, settings: Settings) -> dict[str, Any]:
         "tree_info": _native.outputs_of_trees(forest),
         "trees": _native.TreesToWrite(forest, encoding, codebook(schema)),
     }
-    if weights.count(1) < len(weights):
-        stored["weight_drop"] = _in_float32(weights)
+    shape = shape_of(model, settings)
+    if forest.outputs == 1:
+        # Before 3.1, XGBoost passes over a list in silence.
+        shape["base_score"] = shape["base_score"].strip("[]")
     learner = {
         "attributes": model.attributes | {_ATTRIBUTE: attribute},
         "feature_names": list(schema.names or []),
         "feature_types": list(schema.types or []),
-        "gradient_booster": {
-            "model": stored,
-            "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree",
-        },
-        "learner_model_param": shape_of(model, settings),
+        "gradient_booster": _booster_entry(stored, weights, encoding),
+        "learner_model_param": shape,
         "objective": (Settings({}) if is_huber else settings).objective_entry(),
     }
     return {"learner": learner, "version": _XGBOOST_VERSION}
@@ -82,7 +79,7 @@ def shape_of(model: Model, settings: Settings) -> dict[str, str]:
     scores = settings.objective.to_base_scores(model.forest.base_margins)
     has_classes = settings.objective_spec.labels == "class"
     return {
-        "base_score": f"[{','.join(f'{score:.16E}' for score in scores)}]",
+        "base_score": f"[{','.join(f'{score:.8e}' for score in scores)}]",
         "boost_from_average": "0",
         "num_class": str(len(scores) if has_classes else 0),
         "num_feature": str(model.schema.width),
@@ -117,11 +114,20 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     tree_hash = trees.move_into(forest, stored["tree_info"], starts, codebook(schema))
     if "weight_drop" in stored:
         forest.weights = _in_float32(stored["weight_drop"])
-    # XGBoost keeps our attribute, whatever it does to the model, but shortens the base score.
-    if attribute and len(base_score.partition(",")[0]) > _SHORT_SCORE:
+    # XGBoost keeps our attribute, whatever it does to the model, but writes E in the base score.
+    if attribute and "e" in base_score:
         _check_checksum(ours["checksum"], attribute, forest, tree_hash)
     run, stops_at_best = dict(ours.get("run", {})), bool(ours.get("stops_at_best"))
     return Model(forest, schema, attributes, run, stops_at_best), params
+
+
+def _booster_entry(stored: Any, weights: list[float], encoding: _native.Encoding) -> dict[str, Any]:
+    entry = {"model": stored, "name": _FLOAT64_BOOSTER if encoding.float64 else "gbtree"}
+    if weights.count(1) == len(weights):
+        return entry
+    # Later releases have other places for the weights, which earlier ones pass over in silence.
+    wrapper = entry if encoding.float64 else {"gbtree": entry, "name": "dart"}
+    return wrapper | {"weight_drop": _in_float32(weights)}
 
 
 def _attribute_before_checksum(

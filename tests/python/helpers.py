@@ -65,7 +65,8 @@ def r_squared(y, predicted):
 
 
 def trees_of(booster):
-    return json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    entry = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    return entry.get("gbtree", entry)["model"]["trees"]
 
 
 def reloaded(booster, raw_format="json"):

@@ -118,7 +118,7 @@ def test_other_content_is_refused(content):
 def test_a_changed_base_score_is_damage_unless_the_checksum_is_cleared():
     document = json.loads(small_model().save_raw("json"))
     learner = document["learner"]
-    learner["learner_model_param"]["base_score"] = f"[{Y.mean() + 5:.16E}]"
+    learner["learner_model_param"]["base_score"] = f"[{Y.mean() + 5:.16e}]"
     with pytest.raises(ValueError, match="checksum"):
         hb.Booster(model_file=json.dumps(document).encode())
     ours = json.loads(learner["attributes"]["hornbeam"]) | {"checksum": None}
