@@ -127,8 +127,12 @@ class ObjectReader {
     if (numbers.size == 0) return std::move(items);
     py::object result;
     ubjson::with_number_type(numbers.marker, [&](auto zero) {
-      py::array_t<decltype(zero)> array(static_cast<py::ssize_t>(numbers.size));
-      numbers.each([out = array.mutable_data()](size_t i, auto number) { out[i] = number; });
+      using Item = decltype(zero);
+      py::array_t<Item> array(static_cast<py::ssize_t>(numbers.size));
+      Item* items = array.mutable_data();
+      for (size_t i = 0; i < numbers.size; ++i) {
+        items[i] = ubjson::load<Item>(numbers.bytes + i * sizeof(Item));
+      }
       result = std::move(array);
     });
     return result;

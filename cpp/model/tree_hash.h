@@ -32,7 +32,9 @@ class TreeHash {
  private:
   static uint64_t pair(uint32_t high, uint32_t low) { return (uint64_t{high} << 32) | low; }
   // Given either argument, the result tells the other. So a change to one word always shows.
-  static uint64_t mix(uint64_t a, uint64_t b) { return (((a << 23) | (a >> 41)) ^ b) * kMultiplier; }
+  static uint64_t mix(uint64_t a, uint64_t b) {
+    return (((a << 23) | (a >> 41)) ^ b) * kMultiplier;
+  }
   static uint64_t bits_of(double number) {
     number += 0.0;  // Gives both zeros one sign.
     uint64_t bits = 0;

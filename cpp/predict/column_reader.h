@@ -18,12 +18,30 @@ T rounded_to(double value) {
 template <class T>
 class ColumnReader {
  public:
-  // It has room for so many rows of so many features.
-  ColumnReader(const FeatureSource& source, size_t rows, size_t features)
+  // It has room for so many rows.
+  ColumnReader(const FeatureSource& source, size_t rows)
       // The padding puts a row's values in different cache sets.
-      : source_(source), stride_(round_up(rows, kPadding) + 16), values_(features * stride_) {}
+      : source_(source),
+        stride_(round_up(rows, kPadding) + 16),
+        values_(kFeaturesAtOnce * stride_) {}
 
-  // Zeros follow each column, up to a multiple of kPadding rows.
+  // Calls visit(j, values) for the j-th feature. Zeros follow, up to a multiple of kPadding rows.
+  template <class Visitor>
+  void for_each_column(size_t first_row, size_t rows, Span<const uint32_t> features,
+                       const Visitor& visit) {
+    for (size_t first = 0; first < features.size(); first += kFeaturesAtOnce) {
+      const size_t count = std::min(kFeaturesAtOnce, features.size() - first);
+      read(first_row, rows, features.slice(first, count));
+      for (size_t j = 0; j < count; ++j) visit(first + j, column(j));
+    }
+  }
+
+ private:
+  static constexpr size_t kPadding = 32;
+  static constexpr size_t kFeaturesAtOnce = 32;
+
+  T* column(size_t j) const { return &values_[j * stride_]; }
+
   void read(size_t first_row, size_t rows, Span<const uint32_t> features) {
     for (size_t j = 0; j < features.size(); ++j) {
       std::fill(column(j) + rows, column(j) + round_up(rows, kPadding), T{0});
@@ -38,12 +56,6 @@ class ColumnReader {
       std::transform(wide, wide + rows, column(j), [](double x) { return rounded_to<T>(x); });
     }
   }
-
-  // Of the j-th feature that was read.
-  T* column(size_t j) const { return &values_[j * stride_]; }
-
- private:
-  static constexpr size_t kPadding = 32;
 
   const FeatureSource& source_;
   size_t stride_;

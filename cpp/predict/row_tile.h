@@ -22,15 +22,22 @@ class RowTile {
         block_size_(forest.block_size()),
         absent_(static_cast<T>(source.absent().value_or(0))),
         values_(divide_up(rows, kBlockRows) * block_size_) {
-    if (!source.absent()) reader_.emplace(source, rows, kFeaturesAtOnce);
-    for (size_t slot = 0; source.absent() && slot < values_.size() / (2 * kBlockRows); ++slot) {
-      for (size_t row = 0; row < kBlockRows; ++row)
+    if (!source.absent()) {
+      reader_.emplace(source, rows);
+      return;
+    }
+    for (size_t slot = 0; slot < values_.size() / (2 * kBlockRows); ++slot) {
+      for (size_t row = 0; row < kBlockRows; ++row) {
         set_cell<Step>(values_.data(), slot, row, absent_);
+      }
     }
   }
 
   void load(size_t first_row, size_t rows) {
-    if (reader_) return load_dense(first_row, rows);
+    if (reader_) {
+      const auto visit = [&](size_t slot, const T* column) { set_column(slot, column, rows); };
+      return reader_->for_each_column(first_row, rows, forest_.used_features, visit);
+    }
     // Only the cells that the last rows set need clearing.
     for (const Entry& entry : entries_) set(entry, absent_);
     entries_.clear();
@@ -44,26 +51,15 @@ class RowTile {
   }
 
  private:
-  static constexpr size_t kFeaturesAtOnce = 32;
-
   void set(const Entry& entry, T value) {
     set_cell<Step>(&values_[entry.row / kBlockRows * block_size_], entry.slot,
                    entry.row % kBlockRows, value);
   }
 
-  void load_dense(size_t first_row, size_t rows) {
-    const Span<const uint32_t> used = forest_.used_features;
-    for (size_t first = 0; first < used.size(); first += kFeaturesAtOnce) {
-      const size_t count = std::min(kFeaturesAtOnce, used.size() - first);
-      reader_->read(first_row, rows, used.slice(first, count));
-      for (size_t j = 0; j < count; ++j) {
-        const T* __restrict column = reader_->column(j);
-        for (size_t row = 0; row < rows; row += kBlockRows) {
-          Cell* __restrict block = &values_[row / kBlockRows * block_size_];
-          for (size_t k = 0; k < kBlockRows; ++k)
-            set_cell<Step>(block, first + j, k, column[row + k]);
-        }
-      }
+  void set_column(size_t slot, const T* __restrict column, size_t rows) {
+    for (size_t row = 0; row < rows; row += kBlockRows) {
+      Cell* __restrict block = &values_[row / kBlockRows * block_size_];
+      for (size_t k = 0; k < kBlockRows; ++k) set_cell<Step>(block, slot, k, column[row + k]);
     }
   }
 

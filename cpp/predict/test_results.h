@@ -28,17 +28,20 @@ class TestResults {
     if (binned_ != nullptr) {
       translations_.resize(sieve.features.size());
     } else if (!source.absent()) {
-      reader_.emplace(source, Set::kRows, kFeaturesAtOnce);
+      reader_.emplace(source, Set::kRows);
     }
   }
 
   void load(size_t first_row, size_t rows) {
     missing_.clear();
     if (binned_ != nullptr) {
-      for (size_t slot = 0; slot < sieve_.features.size(); ++slot)
+      for (size_t slot = 0; slot < sieve_.features.size(); ++slot) {
         load_codes(slot, first_row, rows);
+      }
     } else if (reader_) {
-      load_dense(first_row, rows);
+      reader_->for_each_column(
+          first_row, rows, flat_.used_features,
+          [&](size_t slot, const T* values) { load_column(sieve_.features[slot], values, rows); });
     } else {
       load_sparse(first_row, rows);
     }
@@ -49,7 +52,6 @@ class TestResults {
   bool has_missing() const { return !missing_.is_empty(); }
 
  private:
-  static constexpr size_t kFeaturesAtOnce = 32;
   // A comparison costs a vector for each cut, and finding bins a few instructions for each row.
   template <class Value>
   static bool compares(const SieveFeature& feature) {
@@ -110,17 +112,6 @@ class TestResults {
     for (size_t bin = feature.cuts(); bin > 0; --bin) {
       higher.add(bins[bin]);
       bins[bin].assign(higher);
-    }
-  }
-
-  void load_dense(size_t first_row, size_t rows) {
-    const Span<const uint32_t> used = flat_.used_features;
-    for (size_t first = 0; first < used.size(); first += kFeaturesAtOnce) {
-      const size_t count = std::min(kFeaturesAtOnce, used.size() - first);
-      reader_->read(first_row, rows, used.slice(first, count));
-      for (size_t j = 0; j < count; ++j) {
-        load_column(sieve_.features[first + j], reader_->column(j), rows);
-      }
     }
   }
 

@@ -235,9 +235,10 @@ class PredictingModel(ModelHolder):
         explainer, width = model.compiled(_native.Explainer, rounds), model.schema.width + 1
         kind = kinds.INTERACTIONS if pairs else kinds.CONTRIBUTIONS
         kind = kinds.PATH_CONTRIBUTIONS if by_path else kind
+        parts = data._parts(model.schema, validate)  # Checks the width before room is made for it.
         bias = model.start_margins(data.num_row(), data._info.get("base_margin")).T
         values = np.zeros((*bias.shape, width**2 if kind == kinds.INTERACTIONS else width))
-        for first, end, source in data._parts(model.schema, validate):
+        for first, end, source in parts:
             explainer.explain(source, kind, values[first:end], self._threads())
         values[..., -1] = bias + explainer.expected
         if pairs and by_path:

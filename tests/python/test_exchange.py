@@ -45,7 +45,6 @@ def test_each_releases_files_predict_as_they_did_there(archive):
 
 
 @needs_xgboost_3_4
-@pytest.mark.filterwarnings("ignore:.*booster=dart")
 @pytest.mark.parametrize("archive", [ARCHIVES[0], ARCHIVES[2], ARCHIVES[-1]], ids=lambda p: p.name)
 def test_an_old_file_saved_again_opens_in_xgboost(archive):
     for name, content, rows, expected in models_in(archive):

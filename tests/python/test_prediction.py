@@ -18,7 +18,7 @@ MANY_THRESHOLDS = np.r_[GRID, np.linspace(-2, 2, 700), np.inf, -np.inf]
 
 
 def source_of(X, schema):
-    return next(hb.DMatrix(X)._parts(schema))[2]
+    return hb.DMatrix(X)._parts(schema)[0][2]
 
 
 # Few rows are walked and many are sieved, in tiles of three sizes.

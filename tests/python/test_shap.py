@@ -123,6 +123,13 @@ def test_shap_values_splits_off_the_bias():
         shap_values(booster, X, X_background=X)
 
 
+def test_too_few_columns_are_refused_before_the_result_is_allocated():
+    wide = sparse.random(50, 10**6, 1e-5, "csr", rng=0)
+    booster = fit(wide, np.arange(50.0), rounds=1)
+    with pytest.raises(ValueError, match="has 2 features"):
+        booster.predict(hb.DMatrix(np.zeros((1000, 2))), pred_interactions=True)
+
+
 def test_one_kind_of_prediction_at_a_time():
     params, X, y = task()
     booster, matrix = fit(X, y, params, 1), hb.DMatrix(X)
