@@ -46,6 +46,9 @@ const std::vector<ParamSpec>& param_specs() {
     {{"min_child_samples"}, &Params::min_child_samples, "integer", Int{0}, "[0, 2147483647]",
      "The fewest rows in each child of a split, among those sampled that have a gradient or a "
      "hessian."},
+    {{"path_smooth"}, &Params::path_smooth, "real", 0.0, "[0, 1e100]",
+     "Moves each node's value towards its parent's, as if it held this many more rows with that "
+     "value."},
     {{"monotone_constraints"}, {}, "constraints", {}, "",
      "For each feature, or in a dict by name or position: 1 if predictions may only rise with "
      "it, -1 if only fall, or 0."},
@@ -70,6 +73,12 @@ const std::vector<ParamSpec>& param_specs() {
      "off a set."},
     {{"max_cat_threshold"}, &Params::max_cat_threshold, "integer", Int{64}, "[2, 2147483647]",
      "Such a set has fewer categories than this."},
+    {{"cat_smooth"}, &Params::cat_smooth, "real", 0.0, "[0, 1e9]",
+     "Orders the categories for such a set as if each held this many more rows at the node's "
+     "mean, so that rare ones stay in the middle."},
+    {{"cat_discount"}, &Params::cat_discount, "real", 0.0, "[0, 1e9]",
+     "Ranks such a set lower, by this multiple of the share of the categories' spread that chance "
+     "would give."},
     {{"num_parallel_tree"}, &Params::num_parallel_tree, "integer", Int{1}, "[1, 1000000]",
      "The trees grown for each output in a round. They share its gradients and divide `eta`."},
 
@@ -83,6 +92,9 @@ const std::vector<ParamSpec>& param_specs() {
      "The share of the tree's features that a level may use."},
     {{"colsample_bynode"}, &Params::colsample_bynode, "real", 1.0, "(0, 1]",
      "The share of the level's features that a node may use."},
+    {{"max_cuts"}, &Params::max_cuts, "integer", Int{0}, "[0, 65536]",
+     "A node tries only this many of a feature's cuts, evenly spaced from a random start. 0 "
+     "means all."},
     {{"seed", "random_state"}, &Params::seed, "integer", Int{0},
      "[-9223372036854775808, 9223372036854775807]",
      "The key of every random draw."},

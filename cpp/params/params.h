@@ -43,6 +43,10 @@ struct Params {
   int64_t seed{};
   int64_t num_target{};
   int64_t min_child_samples{};
+  int64_t max_cuts{};
+  double path_smooth{};
+  double cat_smooth{};
+  double cat_discount{};
   std::string step;
   std::string sampling_method;
   std::string multi_strategy;

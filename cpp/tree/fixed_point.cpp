@@ -65,7 +65,8 @@ Penalty<double> FixedPoint::convert(const Penalty<double>& penalty) const {
           penalty.upper * per_weight,
           penalty.lift * per_weight / step.gradient,
           penalty.directions,
-          penalty.min_rows};
+          penalty.min_rows,
+          penalty.restraint.in_steps(step.hessian, step.gradient)};
 }
 
 FixedPoint wide_fixed_point(const Gradients& gradients) {

@@ -1,6 +1,7 @@
 #include "tree/grower.h"
 
 #include <algorithm>
+#include <atomic>
 #include <queue>
 
 #include "base/numbers.h"
@@ -11,6 +12,38 @@ namespace {
 
 baseline::Sums<double> sums_of(GradientSum sum) { return {sum.hessian, sum.gradient}; }
 
+// The gradients' variance is their sum of squares over the sum of the hessians. Both are summed as
+// whole numbers, so that the order of the rows cannot matter.
+Restraint restraint_of(Team& team, const Params& params, const Gradients& gradients) {
+  Restraint restraint{static_cast<size_t>(params.max_cuts)};
+  const Gradient largest = gradients.largest;
+  if (params.cat_smooth + params.cat_discount == 0 || largest.gradient == 0 ||
+      largest.hessian == 0) {
+    return restraint;
+  }
+  constexpr double kSteps = 0x1p30;
+  const double per_square = kSteps / largest.gradient / largest.gradient;
+  const double per_hessian = kSteps / largest.hessian;
+  std::atomic<int64_t> squares = 0;
+  std::atomic<int64_t> hessians = 0;
+  team.for_each_block(gradients.rows.size(), 32768, [&](size_t first, size_t count, size_t) {
+    int64_t own_squares = 0;
+    int64_t own_hessians = 0;
+    for (const Gradient row : gradients.rows.slice(first, count)) {
+      own_squares += static_cast<int32_t>(per_square * row.gradient * row.gradient);
+      own_hessians += static_cast<int32_t>(per_hessian * row.hessian);
+    }
+    squares += own_squares;
+    hessians += own_hessians;
+  });
+  const GradientSum unit = gradients.unit;
+  const double hessian = static_cast<double>(hessians) / per_hessian * unit.hessian;
+  const double square = static_cast<double>(squares) / per_square * unit.gradient;
+  restraint.cat_prior = params.cat_smooth * hessian / static_cast<double>(gradients.rows.size());
+  restraint.cat_chance = params.cat_discount * square / hessian * unit.gradient;
+  return restraint;
+}
+
 // The finder splits the nodes of a draft. The policy takes the draft's splits in its own order, and
 // the tree is those taken, less any that are pruned.
 class Grower {
@@ -19,6 +52,7 @@ class Grower {
       : team_(team), finder_(finder), task_(std::move(task)), penalty_(penalty_of(task_.params)) {
     if (!task_.constraints.directions.empty())
       penalty_.directions = task_.constraints.directions.data();
+    penalty_.restraint = restraint_of(team, task_.params, task_.outputs[0]);
   }
 
   Tree grow() {
@@ -60,7 +94,8 @@ class Grower {
   }
 
   SplitRequest request_for(size_t id) {
-    const DraftNode& node = draft_[id];
+    DraftNode& node = draft_[id];
+    node.penalty.restraint.cut_key = task_.sampler.cut_key(node.path);
     const FeatureMask sampled = task_.sampler.node_features(node.path, node.depth);
     return {id, task_.constraints.allowed_after(node.features, sampled, task_.sampler.features()),
             depth_allows_split(node.depth + 1), node.penalty};
@@ -247,8 +282,8 @@ class Grower {
     tree.vectors.resize(outputs > 1 ? tree.nodes.size() * outputs : 0);
     for (size_t k = 0; k < outputs; ++k) {
       const std::vector<NodeTotals> totals = describe(layout, k);
-      const std::vector<double> values =
-          fit_values(team_, tree, k, totals, penalty_, task_.leaves, list_rows);
+      const std::vector<double> values = fit_values(
+          team_, tree, k, totals, penalty_, task_.params.path_smooth, task_.leaves, list_rows);
       for (size_t id = 0; id < values.size(); ++id) {
         Node& node = tree.nodes[id];
         (outputs > 1 ? tree.vectors[id * outputs + k] : node.weight) = values[id];
@@ -275,9 +310,10 @@ class Grower {
         totals[id] = left + right;
         node.gain = round_to_24_bits(node.gain + gain_of(layout.sources[id], left.sum, right.sum));
         if (draft_[layout.sources[id]].split.missing == Missing::kNoneInData) {
-          node.default_left = task_.missing_follows_zero && node.categories == 0
-                                  ? 0 < node.value
-                                  : left.weight >= right.weight;
+          const std::vector<uint32_t>& codes = draft_[layout.sources[id]].split.categories;
+          const bool zero_goes_left = codes.empty() ? 0 < node.value : codes[0] != 0;
+          node.default_left =
+              task_.missing_follows_zero ? zero_goes_left : left.weight >= right.weight;
         }
       }
       node.cover = round_to_24_bits(node.cover + totals[id].sum.hessian);

@@ -43,11 +43,23 @@ void keep_monotone(const Tree& tree, const Penalty<double>& penalty, bool spares
   }
 }
 
+// From the root down, so that a node moves towards its parent's smoothed weight.
+void smooth_paths(const Tree& tree, Span<const NodeTotals> totals, double rows,
+                  std::vector<double>& weights) {
+  for (size_t id = 0; id < weights.size(); ++id) {
+    const Node& node = tree.nodes[id];
+    if (node.is_leaf()) continue;
+    for (const int32_t child : {node.left, node.right}) {
+      weights[child] += (weights[id] - weights[child]) * (rows / (totals[child].weight + rows));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<double> fit_values(
     Team& team, const Tree& tree, size_t output, Span<const NodeTotals> totals,
-    const Penalty<double>& penalty, const LeafRule& rule,
+    const Penalty<double>& penalty, double path_smooth, const LeafRule& rule,
     const std::function<void(size_t node, std::vector<uint32_t>&)>& list_rows) {
   std::vector<double> weights(tree.nodes.size());
   for (size_t id = 0; id < weights.size(); ++id) {
@@ -75,8 +87,9 @@ std::vector<double> fit_values(
                         : weights[node.left] +
                               (share > 0 ? share : 0) * (weights[node.right] - weights[node.left]);
     }
-    keep_monotone(tree, penalty, true, weights);
   }
+  if (path_smooth > 0) smooth_paths(tree, totals, path_smooth, weights);
+  if (rule.refit || path_smooth > 0) keep_monotone(tree, penalty, true, weights);
   for (size_t id = 0; id < weights.size(); ++id) {
     weights[id] =
         round_leaf(weights[id] * (tree.nodes[id].is_leaf() ? rule.eta : 1), rule.label_scale);

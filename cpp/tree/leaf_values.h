@@ -29,7 +29,7 @@ struct LeafRule {
 // within the monotone constraints. A node's children come after it.
 std::vector<double> fit_values(
     Team& team, const Tree& tree, size_t output, Span<const NodeTotals> totals,
-    const Penalty<double>& penalty, const LeafRule& rule,
+    const Penalty<double>& penalty, double path_smooth, const LeafRule& rule,
     const std::function<void(size_t node, std::vector<uint32_t>&)>& list_rows);
 
 // Narrows a child's bounds at a split on a feature with a monotone constraint.

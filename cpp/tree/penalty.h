@@ -6,6 +6,19 @@
 
 namespace hornbeam {
 
+// What keeps a search of histograms from picking the split that best fits the noise.
+struct Restraint {
+  size_t max_cuts = 0;    // For each feature. 0 means all.
+  uint64_t cut_key = 0;   // The node's own, which draws them.
+  double cat_prior = 0;   // A hessian that each category is taken to have at the node's mean.
+  double cat_chance = 0;  // The score that a category is taken to reach by chance.
+
+  // The same, for sums that count steps of these sizes.
+  Restraint in_steps(double hessian, double gradient) const {
+    return {max_cuts, cut_key, cat_prior / hessian, cat_chance / gradient * hessian / gradient};
+  }
+};
+
 template <class Real>
 struct Penalty {
   Real lambda;
@@ -18,6 +31,7 @@ struct Penalty {
   Real lift = 0;
   const int8_t* directions = nullptr;  // By feature: 1 to rise, -1 to fall, or 0. May be null.
   int64_t min_rows = 0;                // Of each child.
+  Restraint restraint{};
 
   // Whether a leaf's weight is just -G / (H + lambda).
   bool is_plain() const { return alpha == 0 && std::isinf(upper) && directions == nullptr; }

@@ -14,6 +14,7 @@ Sampler::Sampler(const Params& params, size_t features, Random random, Span<cons
       rows_(random.fork(0)),
       by_level_(random.fork(1)),
       by_node_(random.fork(2)),
+      cuts_(random.fork(4)),
       tree_(draw(nullptr, params.colsample_bytree, random.fork(3))) {}
 
 FeatureMask Sampler::node_features(uint64_t node_key, size_t depth) {

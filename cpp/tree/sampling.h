@@ -32,6 +32,8 @@ class Sampler {
   // The samples nest: a node's features are among its level's, and those among the tree's.
   const FeatureMask& tree_features() const { return tree_; }
   FeatureMask node_features(uint64_t node_key, size_t depth);
+  // The key that draws a node's cuts.
+  uint64_t cut_key(uint64_t node_key) const { return cuts_.bits(node_key); }
 
  private:
   FeatureMask draw(const FeatureMask& from, double rate, Random random) const;
@@ -45,6 +47,7 @@ class Sampler {
   Random rows_;
   Random by_level_;
   Random by_node_;
+  Random cuts_;
   FeatureMask tree_;
   std::vector<FeatureMask> levels_;
 };

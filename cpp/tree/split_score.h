@@ -67,15 +67,19 @@ inline V split_merit(Sums<V> left, Sums<V> right, const Penalty<Real>& penalty, 
 }
 
 // One split's merit, to the same bits as a scan of cells in this precision gives.
+template <bool kPlain, class Real>
+inline Real merit_of(WholeSums left, WholeSums right, const Penalty<Real>& penalty, int direction) {
+  if (std::min(left.rows, right.rows) < penalty.min_rows) return 0;
+  const Sums<Real> a{static_cast<Real>(left.hessian), static_cast<Real>(left.gradient)};
+  const Sums<Real> b{static_cast<Real>(right.hessian), static_cast<Real>(right.gradient)};
+  return split_merit<kPlain>(a, b, penalty, direction);
+}
+
 template <class Real>
 inline double merit_in(WholeSums left, WholeSums right, const Penalty<double>& wide,
                        int direction) {
-  if (std::min(left.rows, right.rows) < wide.min_rows) return 0;
-  const Penalty<Real> penalty = wide.as<Real>();
-  const Sums<Real> a{static_cast<Real>(left.hessian), static_cast<Real>(left.gradient)};
-  const Sums<Real> b{static_cast<Real>(right.hessian), static_cast<Real>(right.gradient)};
-  return wide.is_plain() ? split_merit<true>(a, b, penalty, direction)
-                         : split_merit<false>(a, b, penalty, direction);
+  return wide.is_plain() ? merit_of<true>(left, right, wide.as<Real>(), direction)
+                         : merit_of<false>(left, right, wide.as<Real>(), direction);
 }
 
 // A gain within rounding error of the scores counts as 0, so the least gain has no units.

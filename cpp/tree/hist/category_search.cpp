@@ -29,6 +29,7 @@ class CategorySearch {
   void try_runs(Span<int64_t> keys) {
     const size_t count = keys.size();
     const size_t longest = std::min(count, rules_.max_cat_threshold - 1);
+    if (rules_.penalty.restraint.cat_chance > 0 && count > 2) credit_ = share_beyond_chance();
     sort_ends(keys, longest);
     const auto category = [&](bool high, size_t i) -> const CategorySums& {
       return node_.present[keys[high ? count - 1 - i : i] & 0xffffffff];
@@ -58,12 +59,41 @@ class CategorySearch {
   }
 
  private:
+  // How far a category's gradient is from what the node's mean would give it.
+  double excess(WideCell sums) const {
+    const WideCell total = node_.total.to_cell();
+    return sums[1] - sums[0] * (total[1] / std::max(total[0], 1.0));
+  }
+
+  // The more categories there are, the better their best set looks, even if they mean nothing. By
+  // chance alone a category's excess^2 averages its hessian times the variance. Any split has two
+  // categories' worth of that, so only the rest counts against these.
+  double share_beyond_chance() const {
+    const Restraint& restraint = rules_.penalty.restraint;
+    double spread = 0;
+    double freedom = 0;
+    for (const CategorySums& category : node_.present) {
+      const WideCell sums = category.sums.to_cell();
+      const double per_hessian = 1 / std::max(sums[0] + restraint.cat_prior, 1.0);
+      spread += excess(sums) * excess(sums) * per_hessian;
+      freedom += sums[0] * per_hessian;
+    }
+    const auto count = static_cast<double>(node_.present.size());
+    const double chance = restraint.cat_chance * freedom * (count - 2) / count;
+    // Never 0, so that a node can still be split if no other feature offers anything.
+    return std::max(spread > chance ? 1 - chance / spread : 0, 0.01);
+  }
+
+  float weight_to_sort_by(WideCell sums) const {
+    const double prior = rules_.penalty.restraint.cat_prior;
+    return static_cast<float>(prior > 0 ? -excess(sums) / (sums[0] + prior)
+                                        : leaf_weight({sums[0], sums[1]}, rules_.penalty));
+  }
+
   // Orders `longest` keys at each end. A key is a weight, and below it a place in `present`.
   void sort_ends(Span<int64_t> keys, size_t longest) const {
     for (size_t i = 0; i < keys.size(); ++i) {
-      const WideCell sums = node_.present[i].sums.to_cell();
-      const auto weight = static_cast<float>(leaf_weight({sums[0], sums[1]}, rules_.penalty));
-      keys[i] = key_of(weight, i);
+      keys[i] = key_of(weight_to_sort_by(node_.present[i].sums.to_cell()), i);
     }
     if (keys.size() <= std::max(kFew, 2 * longest)) return sort_keys(keys);
     std::nth_element(keys.begin(), keys.begin() + longest, keys.end());
@@ -75,7 +105,7 @@ class CategorySearch {
   // Makes the split with these sums on the right the best, if it is, apart from its categories.
   bool take(WholeSums right, Missing missing) {
     const WholeSums left = node_.total - right;
-    const double merit = merit_in<Real>(left, right, rules_.penalty, 0);
+    const double merit = credit_ * merit_in<Real>(left, right, rules_.penalty, 0);
     if (!outranks(merit, node_.feature, best_.merit, best_.feature)) return false;
     best_.merit = merit;
     best_.feature = node_.feature;
@@ -92,6 +122,7 @@ class CategorySearch {
   const ScanRules& rules_;
   BestCut& best_;
   WholeSums missing_;
+  double credit_ = 1;  // Multiplies the merits.
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tree/hist/category_search.h"
+#include "tree/hist/cut_sample.h"
 #include "tree/hist/local_proposal.h"
 #include "tree/split_score.h"
 
@@ -45,7 +46,7 @@ class Scanner {
       winner = &feature;
     };
     for (const PanelFeature& feature : features) {
-      if (!allows(feature) || feature.categorical) continue;
+      if (!allows(feature) || feature.categorical || is_sampled(feature)) continue;
       const Sum* cells = cells_of(feature);
       const Reals missing_right = best_merits<false>(cells, feature);
       if (feature.codes == feature.bins) {
@@ -62,7 +63,11 @@ class Scanner {
     }
     if (winner != nullptr) locate(cells_of(*winner), *winner, best);
     for (const PanelFeature& feature : features) {
-      if (feature.categorical && allows(feature)) scan_categories(feature, cells_of(feature), best);
+      if (feature.categorical) {
+        if (allows(feature)) scan_categories(feature, cells_of(feature), best);
+      } else if (is_sampled(feature) && allows(feature)) {
+        scan_sample(feature, cells_of(feature), best);
+      }
     }
     return best;
   }
@@ -123,6 +128,32 @@ class Scanner {
 
   static bool is_zero(Sum sum) { return WholeSums::of(sum).is_zero(); }
 
+  bool is_sampled(const PanelFeature& feature) const {
+    return CutSample::applies(rules_.penalty.restraint.max_cuts, feature.bins);
+  }
+
+  void scan_sample(const PanelFeature& feature, const Sum* cells, BestCut& best) const {
+    const CutSample sample(rules_.penalty.restraint, feature.index, feature.bins);
+    const size_t count = rules_.penalty.restraint.max_cuts;
+    const int direction = penalty_.direction(feature.index);
+    const WholeSums total = WholeSums::of(total_) + WholeSums{0, 0, rows_};
+    const WholeSums missing = total - sums_through(cells + feature.bins - 1);
+    const auto consider = [&](uint32_t bin, WholeSums extra, Missing side) {
+      const WholeSums left = sums_through(cells + bin) + extra;
+      const WholeSums right = total - left;
+      const double merit = merit_of<kPlain>(left, right, penalty_, direction);
+      if (!outranks(merit, feature.index, best.merit, best.feature)) return;
+      best = {merit, feature.index, bin, side, left.to_cell(), right.to_cell()};
+    };
+    if (missing.is_zero()) {
+      const auto side = feature.codes > feature.bins ? Missing::kNoneInNode : Missing::kNoneInData;
+      for (size_t i = 0; i < count; ++i) consider(sample[i], {}, side);
+      return;
+    }
+    for (size_t i = 0; i <= count; ++i) consider(sample[i], {}, Missing::kRight);
+    for (size_t i = count; i-- > 0;) consider(sample[i], missing, Missing::kLeft);
+  }
+
   void scan_categories(const PanelFeature& feature, const Sum* cells, BestCut& best) const {
     // Not an array of CategorySums, which would first be cleared.
     alignas(CategorySums) std::array<std::byte, 256 * sizeof(CategorySums)> room;
@@ -156,6 +187,10 @@ class Scanner {
     const auto hessian = [&](size_t bin) { return convert_cell<WideCell>(through(bin))[0]; };
     const bool missing_left = cut + 1 >= feature.codes;
     const size_t bin = missing_left ? feature.cuts() - 1 - cut : cut;
+    if (is_sampled(feature) &&
+        !CutSample(rules_.penalty.restraint, feature.index, feature.bins).includes(bin)) {
+      return std::nullopt;
+    }
     if (feature.bins > rules_.local_bins &&
         !LocalProposal<Real>(feature, rules_.local_bins, hessian)
              .includes(static_cast<Real>(hessian(bin)), static_cast<Real>(hessian(bin + 1)))) {

@@ -1,6 +1,7 @@
 #include "tree/hist/thin_features.h"
 
 #include "tree/cell.h"
+#include "tree/hist/cut_sample.h"
 #include "tree/hist/row_panels.h"
 
 namespace hornbeam {
@@ -24,7 +25,8 @@ ListedFeatures divide_listed_features(const BinnedMatrix& matrix, const Params& 
     const auto cuts = static_cast<double>(panel_feature(matrix, feature).cuts());
     const double in_histograms = 1.3 * histograms * cuts + 1.2 * entries;
     const double in_sweeps = passes * (20 + (feature.codes() == 2 ? 1.5 : 2.2) * entries);
-    const bool thin = in_sweeps < in_histograms && feature.bins() <= most_thin_bins;
+    const bool thin = in_sweeps < in_histograms && feature.bins() <= most_thin_bins &&
+                      !CutSample::applies(static_cast<size_t>(params.max_cuts), feature.bins());
     (thin ? divided.thin : divided.thick).push_back(feature.index);
     saving += thin ? in_histograms - in_sweeps : 0;
   }
