@@ -91,7 +91,7 @@ def as_weights(weight: ArrayLike, rows: int) -> Floats:
     _check_size("weight", weights, _WEIGHT_LIMIT)
     _refuse("weight", weights, weights < 0, "at least 0")
     if not weights.any():
-        raise ValueError("Every weight is 0. At least one row needs a positive weight.")
+        raise ValueError("Every weight is zero. At least one row needs a positive weight.")
     return weights
 
 

@@ -13,7 +13,7 @@ _QUIET_SECONDS = 1.0
 class Progress:
     """Counts rounds. The bar appears on standard error once the run has lasted a second."""
 
-    def __init__(self, rounds: int, *, wanted: bool) -> None:
+    def __init__(self, rounds: int | None, *, wanted: bool) -> None:
         self._rounds = rounds
         self._done = 0
         self._wanted = wanted and sys.stderr is not None and sys.stderr.isatty()
@@ -27,11 +27,11 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
 
-    def advance(self) -> None:
-        """Count a finished round."""
-        self._done += 1
+    def advance(self, rounds: int = 1) -> None:
+        """Count finished rounds."""
+        self._done += rounds
         if self._bar is not None:
-            self._bar.update()
+            self._bar.update(rounds)
         elif self._wanted and time.monotonic() - self._started > _QUIET_SECONDS:
             from tqdm import tqdm
 

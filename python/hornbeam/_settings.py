@@ -87,6 +87,11 @@ class Settings:
             self["num_target"] > 1 and objective.startswith(("survival", "rank"))
         ):
             raise ValueError(f"num_target does not apply to {objective}.")
+        if self["max_cuts"] and not self.can_sample_cuts:
+            raise ValueError(
+                "max_cuts does not apply to tree_method='exact', proposal='local' or "
+                "multi_strategy='multi_output_tree'."
+            )
         if self["step"] == "discrete" and (is_custom or objective != "binary:exponential"):
             raise ValueError(
                 "step='discrete' is AdaBoost, and needs objective='binary:exponential'."
@@ -98,6 +103,12 @@ class Settings:
         if len(base_scores) not in (1, outputs):
             raise ValueError(f"base_score has {len(base_scores)} values for {outputs} outputs.")
         return self.objective.to_base_margins(base_scores * (outputs // len(base_scores)))
+
+    @property
+    def can_sample_cuts(self) -> bool:
+        """Whether the way of finding splits obeys max_cuts."""
+        ways = {self["tree_method"], self["proposal"], self["multi_strategy"]}
+        return ways.isdisjoint({"exact", "local", "multi_output_tree"})
 
     @property
     def metrics(self) -> list[str]:

@@ -1,0 +1,130 @@
+"""Holds rows out, and scores margins on them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam import _native
+from hornbeam._arrays import Floats
+from hornbeam._auto.task import Task
+from hornbeam._classes import is_for_classes
+from hornbeam._custom import call_metric
+from hornbeam._params import METRICS, metric_stem
+from hornbeam._tracking import targets_of
+from hornbeam.booster import Booster
+from hornbeam.dmatrix import DMatrix
+
+Rows = NDArray[np.intp]
+
+# Folds are added until so many rows are held out, and so many outside the commonest class.
+_ENOUGH_ROWS, _ENOUGH_RARE_ROWS, _MOST_FOLDS = 2500, 200, 4
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+def default_fraction(rows: int) -> float:
+    """Return the share of the rows that a fold holds out: a quarter, falling to a twentieth."""
+    return round(min(max(10_000 / rows, 0.05), 0.25), 2)
+
+
+def deal(dtrain: DMatrix, objective: str, fraction: float, seed: int) -> list[Rows]:
+    """Return each fold's held-out rows, or no folds if there are too few rows.
+
+    Queries stay whole. Otherwise each fold has the same spread of labels.
+    """
+    info, rows = dtrain._info, dtrain.num_row()
+    labels = info.get("label", info.get("label_lower_bound", np.zeros(rows))).reshape(rows, -1)[
+        :, 0
+    ]
+    units = info.get("qid", np.arange(rows))
+    may_hold = info.get("weight", np.ones(rows)) > 0
+    wanted = float(_ENOUGH_ROWS)
+    if is_for_classes(objective):
+        _, codes = np.unique(labels, return_inverse=True)
+        sizes = np.bincount(codes, may_hold)
+        wanted = max(wanted, _ENOUGH_RARE_ROWS * rows / max(sizes.sum() - sizes.max(), 1))
+        # A class of one row can be learnt or tested, but not both.
+        may_hold &= (sizes[codes] > 1) | (labels % 1 != 0)
+    candidates = np.flatnonzero(np.bincount(units, may_hold))
+    if len(candidates) < 2:
+        return []
+    order = np.random.default_rng(seed % 2**64).permutation(candidates)
+    if "qid" not in info:
+        order = order[np.argsort(labels[order], kind="stable")]
+        # Multiples of the golden ratio spread every run of neighbours evenly over the folds.
+        order = order[np.argsort(np.arange(len(order)) * _GOLDEN_RATIO % 1)]
+    size = min(max(fraction * len(order), 1), len(order) - 1)
+    count = min(math.ceil(wanted / (fraction * rows)), int(len(order) / size + 1e-9), _MOST_FOLDS)
+    parts = (order[round(k * size) : round((k + 1) * size)] for k in range(count))
+    return [np.flatnonzero(np.isin(units, part)) for part in parts]
+
+
+@dataclass
+class Fold:
+    """The rows that one model trains on, and those that it is scored on."""
+
+    fitted: DMatrix
+    held: DMatrix
+    held_rows: Rows | None = None
+
+    @classmethod
+    def holding_out(cls, whole: DMatrix, rows: Rows) -> "Fold":
+        """Return the fold that is scored on some of a matrix's rows."""
+        others = np.ones(whole.num_row(), bool)
+        others[rows] = False
+        return cls(
+            whole.slice(others, allow_groups=True), whole.slice(rows, allow_groups=True), rows
+        )
+
+
+class Validation:
+    """Some folds, whose held-out rows are scored together, end to end.
+
+    Attributes
+    ----------
+    labelled : DMatrix
+        Those rows without their features.
+    metric : str
+        The name of the score.
+    """
+
+    def __init__(self, folds: list[Fold], task: Task, probe: Booster) -> None:
+        self.folds, self._task, self._probe = folds, task, probe
+        info: dict[str, Any] = {
+            field: np.concatenate([fold.held._info[field] for fold in folds])
+            for field in folds[0].held._info
+        }
+        if "qid" in info:
+            # Each fold numbers its queries from 0.
+            sizes = [fold.held.num_row() for fold in folds]
+            info["qid"] = info["qid"] * len(folds) + np.repeat(range(len(folds)), sizes)
+        rows = sum(fold.held.num_row() for fold in folds)
+        self.labelled = DMatrix(np.zeros((rows, 1), np.uint8), **info)
+        settings = probe._settings
+        self.metric = (settings.metrics or [settings.objective_spec.default_metric])[-1]
+        if task.metric is None:
+            targets = targets_of(self.labelled, settings)
+            self._evaluator = _native.Evaluator(settings.native, targets, [self.metric])
+
+    def predictions(self, margins: Floats, raw: bool = False) -> Floats:
+        """Return the predictions, by row, for margins of shape (outputs, rows)."""
+        return self._probe._finish(margins.copy(), raw)
+
+    def score(self, margins: Floats) -> float:
+        """Return the metric of the held-out rows' margins."""
+        if self._task.metric is None:
+            return self._evaluator.evaluate(np.ascontiguousarray(margins), self._probe._threads())[
+                0
+            ]
+        predicted = self.predictions(margins, raw=self._task.objective is not None)
+        predicted = predicted[:, 0] if predicted.shape[1] == 1 else predicted
+        self.metric, score = call_metric(self._task.metric, predicted, self.labelled).popitem()
+        return score
+
+    def loss(self, margins: Floats) -> float:
+        """Return the score, signed so that lower is better. One that is undefined is infinite."""
+        score, higher = self.score(margins), self._task.maximize
+        higher = METRICS.get(metric_stem(self.metric), False) if higher is None else higher
+        return math.inf if math.isnan(score) else -score if higher else score
