@@ -3,6 +3,9 @@
 from hornbeam import _openmp  # noqa: F401  Must come first: it loads the extension.
 
 # isort: split
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from hornbeam import callback, core, interpret
 from hornbeam.booster import Booster
 from hornbeam.config import config_context, get_config, set_config
@@ -10,18 +13,46 @@ from hornbeam.core import XGBoostError
 from hornbeam.cross_validation import cv
 from hornbeam.data_iter import DataIter
 from hornbeam.dmatrix import DMatrix
-from hornbeam.plotting import plot_importance
+from hornbeam.plotting import (
+    plot_contributions,
+    plot_history,
+    plot_importance,
+    plot_tree,
+    to_graphviz,
+)
 from hornbeam.quantile_dmatrix import ExtMemQuantileDMatrix, QuantileDMatrix
 from hornbeam.training import train
+
+if TYPE_CHECKING:
+    from hornbeam.sklearn import (
+        Classifier,
+        Ranker,
+        Regressor,
+        XGBClassifier,
+        XGBModel,
+        XGBRanker,
+        XGBRegressor,
+        XGBRFClassifier,
+        XGBRFRegressor,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Booster",
+    "Classifier",
     "DMatrix",
     "DataIter",
     "ExtMemQuantileDMatrix",
     "QuantileDMatrix",
+    "Ranker",
+    "Regressor",
+    "XGBClassifier",
+    "XGBModel",
+    "XGBRFClassifier",
+    "XGBRFRegressor",
+    "XGBRanker",
+    "XGBRegressor",
     "XGBoostError",
     "callback",
     "config_context",
@@ -29,7 +60,19 @@ __all__ = [
     "cv",
     "get_config",
     "interpret",
+    "plot_contributions",
+    "plot_history",
     "plot_importance",
+    "plot_tree",
     "set_config",
+    "to_graphviz",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the estimators on first use, because scikit-learn is optional and slow to load."""
+    if name not in (*__all__, "sklearn"):
+        raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
+    estimators = importlib.import_module("hornbeam.sklearn")
+    return estimators if name == "sklearn" else getattr(estimators, name)

@@ -36,7 +36,7 @@ def changed(array, value):
         ({"label": Y * 1e200}, "Rescale"),
         ({"weight": changed(Y**2, -1)}, r"weight\[7\] is -1"),
         ({"weight": changed(Y**2, np.nan)}, r"weight\[7\] is nan"),
-        ({"weight": np.zeros(300)}, "Every weight is 0"),
+        ({"weight": np.zeros(300)}, "Every weight is zero"),
         ({"weight": np.ones(299)}, r"\(299,\).*300 rows"),
         ({"base_margin": np.ones(299)}, r"\(299,\).*300 rows"),
         ({"base_margin": np.ones((300, 2))}, "2 values for each row.*1 outputs"),
