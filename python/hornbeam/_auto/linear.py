@@ -129,7 +129,7 @@ class LinearTrial:
         return slopes
 
     def _scores(self, margins: Floats) -> Floats:
-        return self._probe._finish(margins.copy(), False).T
+        return self._probe._finish(margins.copy(), False, 1).T
 
     def _hessians(self, scores: Floats) -> Floats:
         objective = self._probe._settings["objective"]

@@ -110,7 +110,7 @@ class Validation:
 
     def predictions(self, margins: Floats, raw: bool = False) -> Floats:
         """Return the predictions, by row, for margins of shape (outputs, rows)."""
-        return self._probe._finish(margins.copy(), raw)
+        return self._probe._finish(margins.copy(), raw, self._probe._threads())
 
     def score(self, margins: Floats) -> float:
         """Return the metric of the held-out rows' margins."""

@@ -148,7 +148,10 @@ class Fitted(Arguments):
 
     def _predictions(self, margins: Floats) -> NDArray[Any]:
         """Return what `predict` does for margins of shape (rows, outputs), which it may change."""
-        return _squeezed(self._Booster._finish(np.ascontiguousarray(margins.T), False))
+        booster = self._Booster
+        return _squeezed(
+            booster._finish(np.ascontiguousarray(margins.T), False, booster._threads())
+        )
 
     def _margins(
         self, X: Data, validate: bool, base_margin: ArrayLike | None, rounds: Rounds
