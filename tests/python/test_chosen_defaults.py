@@ -197,8 +197,9 @@ def test_intervals_reach_their_coverage():
         model = Regressor().fit(x[:400], y[:400])
         bounds = [model.predict_interval(x[400:], level).T for level in levels]
         covered.append([np.mean((low <= y[400:]) & (y[400:] <= high)) for low, high in bounds])
-    # Three standard errors of a median of 3,200 errors.
-    np.testing.assert_allclose(np.mean(covered, axis=0), levels, atol=0.027)
+    # A median of 3,200 errors has a standard error of 0.009. The intervals lean to the safe side.
+    excess = np.mean(covered, axis=0) - levels
+    assert -0.015 < excess.min() <= excess.max() < 0.04
 
 
 def test_calibrate_gives_the_split_conformal_width():

@@ -48,9 +48,9 @@ def test_the_commands_give_the_estimators_model(run, frame):
     assert f"{found['score']:.5g} (a constant guess: {found['constant']:.5g})" in said
     assert said.partition("Top features:\n")[2].split()[0] == "a"
     run("predict data.csv --model m.json --output out.csv")
-    written = pd.read_csv("out.csv", float_precision="round_trip")
-    assert list(written) == ["prediction"]
-    np.testing.assert_array_equal(written["prediction"], model.predict(frame))
+    header, *rows = rows_of("out.csv")
+    assert header == ["prediction"]
+    np.testing.assert_array_equal(np.array(rows, float)[:, 0], model.predict(frame))
     shown = run("inspect m.json")
     for part in ["2: down, up", "objective=reg:squarederror", "max_depth=", "Importance"]:
         assert part in shown

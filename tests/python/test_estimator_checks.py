@@ -56,9 +56,10 @@ def test_scikit_learns_checks(estimator, exceptions, monkeypatch):
 @pytest.mark.parametrize("kind", [XGBRegressor, XGBClassifier])
 def test_a_weight_counts_as_repeats_to_float32_precision(kind):
     rng = np.random.default_rng(0)
-    X, y, weights = rng.random((30, 5)), rng.integers(3, size=30), rng.integers(5, size=30)
-    weighted = kind(n_estimators=10).fit(X, y, weights)
-    repeated = kind(n_estimators=10).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    X, y, weights = rng.random((200, 5)), rng.integers(3, size=200), rng.integers(5, size=200)
+    # In nodes of a few rows, gains tie, and rounding picks among them.
+    weighted = kind(n_estimators=10, max_depth=2).fit(X, y, weights)
+    repeated = kind(n_estimators=10, max_depth=2).fit(X.repeat(weights, axis=0), y.repeat(weights))
     np.testing.assert_allclose(weighted.predict(X, True), repeated.predict(X, True), atol=1e-5)
 
 
