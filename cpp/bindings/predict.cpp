@@ -26,11 +26,8 @@ Span<T> items_of(py::array_t<T, py::array::c_style>& array) {
 void bind_predictor(py::module_& module) {
   py::class_<Predictor>(module, "Predictor")
       .def(py::init<const Forest&, size_t, size_t>())
-      .def_property_readonly("has_vectors",
-                             [](const Predictor& predictor) {
-                               const std::vector<FlatTree>& trees = predictor.flat().trees;
-                               return !trees.empty() && trees.front().outputs > 1;
-                             })
+      .def_property_readonly(
+          "has_vectors", [](const Predictor& predictor) { return predictor.flat().has_vectors; })
       .def(
           "add_to",
           [](const Predictor& predictor, const FeatureSource& source, py::array_t<double> margins,

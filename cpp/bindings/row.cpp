@@ -7,6 +7,7 @@
 #include "bindings/bindings.h"
 #include "objective/objective.h"
 #include "predict/predictor.h"
+#include "predict/walk.h"
 
 namespace hornbeam {
 namespace {
@@ -21,8 +22,7 @@ class RowReader {
             py::function encode)
       : width_(width),
         names_(std::move(names)),
-        narrow_markers_(std::move(narrow_markers)),
-        wide_markers_(std::move(wide_markers)),
+        markers_(std::move(narrow_markers), std::move(wide_markers)),
         known_(known.empty() ? 0 : known.rbegin()->first + 1),
         encode_(std::move(encode)) {
     for (const auto& [feature, answers] : known) known_[feature] = answers;
@@ -30,12 +30,21 @@ class RowReader {
 
   size_t width() const { return width_; }
 
+  // The items of an array of T, if they need no reading; or else null.
+  template <class T>
+  const T* items_as_they_are(py::handle row) const {
+    if (!known_.empty() || !markers<T>().empty() || !is_row_of<T>(row)) return nullptr;
+    const auto array = py::reinterpret_borrow<py::array>(row);
+    const bool is_aligned = reinterpret_cast<uintptr_t>(array.data()) % sizeof(T) == 0;
+    return is_aligned && array.strides(0) == sizeof(T) ? static_cast<const T*>(array.data())
+                                                       : nullptr;
+  }
+
   // False unless the row is a float array, list, tuple or dict with a cell for each feature.
   bool read(py::handle row, double* values) const {
+    if (is_row_of<float>(row)) return read_array<float>(row, values);
+    if (is_row_of<double>(row)) return read_array<double>(row, values);
     PyObject* object = row.ptr();
-    if (Py_TYPE(object) == array_type_) {
-      return read_array<float>(row, values) || read_array<double>(row, values);
-    }
     const bool is_dict = PyDict_CheckExact(object) && names_.size() == width_;
     if (!is_dict && !PyList_CheckExact(object) && !PyTuple_CheckExact(object)) return false;
     for (size_t j = 0; j < width_; ++j) {
@@ -53,28 +62,35 @@ class RowReader {
   bool is_plain(size_t feature) const { return feature >= known_.size() || !known_[feature]; }
 
   template <class T>
-  static double unless_marked(T value, const std::vector<T>& markers) {
-    for (const T marker : markers) {
+  const std::vector<T>& markers() const {
+    return std::get<std::vector<T>>(markers_);
+  }
+
+  template <class T>
+  double unless_marked(T value) const {
+    for (const T marker : markers<T>()) {
       if (value == marker) return kNaN;
     }
     return value;
   }
 
   template <class T>
-  bool read_array(py::handle row, double* values) const {
-    if (!py::array_t<T>::check_(row)) return false;
+  bool is_row_of(py::handle row) const {
+    if (Py_TYPE(row.ptr()) != array_type_) return false;
     const auto array = py::reinterpret_borrow<py::array>(row);
-    if (array.ndim() != 1 || static_cast<size_t>(array.size()) != width_) return false;
+    return array.itemsize() == sizeof(T) && py::array_t<T>::check_(row) && array.ndim() == 1 &&
+           static_cast<size_t>(array.shape(0)) == width_;
+  }
+
+  template <class T>
+  bool read_array(py::handle row, double* values) const {
+    const auto array = py::reinterpret_borrow<py::array>(row);
     const auto* item = static_cast<const std::byte*>(array.data());
     const py::ssize_t step = array.strides(0);
     for (size_t j = 0; j < width_; ++j, item += step) {
       T value;
       std::memcpy(&value, item, sizeof value);
-      if constexpr (std::is_same_v<T, float>) {
-        values[j] = unless_marked(value, narrow_markers_);
-      } else {
-        values[j] = unless_marked(value, wide_markers_);
-      }
+      values[j] = unless_marked(value);
       if (std::isnan(values[j]) || (is_plain(j) && std::isfinite(values[j]))) continue;
       values[j] = look_up(j, py::float_(values[j]));
     }
@@ -87,15 +103,15 @@ class RowReader {
     double value = kInfinity;  // Not a plain number.
     if (PyFloat_Check(object)) {
       if (std::isnan(PyFloat_AS_DOUBLE(object))) return kNaN;
-      value = unless_marked(PyFloat_AS_DOUBLE(object), wide_markers_);
+      value = unless_marked(PyFloat_AS_DOUBLE(object));
     } else if (Py_TYPE(object) == float32_type_) {
       const auto narrow = static_cast<float>(PyFloat_AsDouble(object));
       if (std::isnan(narrow)) return kNaN;
-      value = unless_marked(narrow, narrow_markers_);
+      value = unless_marked(narrow);
     } else if (PyLong_Check(object) || Py_TYPE(object) == int64_type_) {
       int overflow = 0;
       const auto whole = static_cast<double>(PyLong_AsLongLongAndOverflow(object, &overflow));
-      if (overflow == 0 && std::abs(whole) < 0x1p53) value = unless_marked(whole, wide_markers_);
+      if (overflow == 0 && std::abs(whole) < 0x1p53) value = unless_marked(whole);
     }
     return is_plain(feature) && !std::isinf(value) ? value : look_up(feature, cell);
   }
@@ -113,8 +129,7 @@ class RowReader {
 
   size_t width_;
   py::tuple names_;
-  std::vector<float> narrow_markers_;
-  std::vector<double> wide_markers_;
+  std::tuple<std::vector<float>, std::vector<double>> markers_;
   std::vector<py::object> known_;
   py::function encode_;
   PyTypeObject* array_type_ = numpy_type("ndarray");
@@ -122,45 +137,60 @@ class RowReader {
   PyTypeObject* int64_type_ = numpy_type("int64");
 };
 
-// It refers to the others, which must outlive it.
-struct RowPredictor {
-  const Predictor& predictor;
-  const RowReader& reader;
-  const Objective* objective;  // If margins are to be turned into scores.
-  bool picks_class;
-  std::vector<double> base_margins;
+// It refers to the predictor, the reader and the objective, which must outlive it.
+class RowPredictor {
+ public:
+  // With an objective, margins are turned into scores.
+  RowPredictor(const Predictor& predictor, const RowReader& reader, const Objective* objective,
+               bool picks_class, std::vector<double> base_margins)
+      : forest_(predictor.flat()),
+        reader_(reader),
+        objective_(objective),
+        picks_class_(picks_class),
+        base_margins_(std::move(base_margins)) {
+    if (reader.width() != forest_.features || base_margins_.size() != forest_.outputs) {
+      fail("The row or its margins do not have the model's shape.");
+    }
+  }
 
   // None if the reader cannot read the row.
   py::object predict(py::handle row, bool raw) const {
-    const size_t outputs = base_margins.size();
-    std::vector<double> values(outputs + reader.width());
-    double* margins = values.data();
-    if (!reader.read(row, margins + outputs)) return py::none();
-    std::copy(base_margins.begin(), base_margins.end(), margins);
-    {
-      // For a small forest, handing over the interpreter would cost more than the walk.
-      std::optional<py::gil_scoped_release> release;
-      if (predictor.flat().levels > 10'000) release.emplace();
-      predictor.add_to(margins + outputs, margins);
+    const size_t outputs = forest_.outputs;
+    Doubles result(static_cast<py::ssize_t>(outputs));
+    double* margins = result.mutable_data();
+    std::copy(base_margins_.begin(), base_margins_.end(), margins);
+    if (!add_leaves(row, margins)) return py::none();
+    if (picks_class_ && !raw) {
+      const auto best = static_cast<double>(std::max_element(margins, margins + outputs) - margins);
+      return Doubles(1, &best);
     }
-    const bool picks = picks_class && !raw;
-    if (picks) *margins = std::max_element(margins, margins + outputs) - margins;
-    if (objective != nullptr && !raw) objective->to_scores({margins, outputs, 1, 1});
-    Doubles result(static_cast<py::ssize_t>(picks ? 1 : outputs));
-    std::copy_n(margins, picks ? 1 : outputs, result.mutable_data());
+    if (objective_ != nullptr && !raw) objective_->to_scores({margins, outputs, 1, 1});
     return std::move(result);
   }
-};
 
-RowPredictor make_row_predictor(const Predictor& predictor, const RowReader& reader,
-                                const Objective* objective, bool picks_class,
-                                std::vector<double> base_margins) {
-  const FlatForest& forest = predictor.flat();
-  if (reader.width() != forest.features || base_margins.size() != forest.outputs) {
-    fail("The row or its margins do not have the model's shape.");
+ private:
+  bool add_leaves(py::handle row, double* margins) const {
+    if (walk(reader_.items_as_they_are<float>(row), margins)) return true;
+    if (walk(reader_.items_as_they_are<double>(row), margins)) return true;
+    std::vector<double> values(reader_.width());
+    return reader_.read(row, values.data()) && walk(values.data(), margins);
   }
-  return {predictor, reader, objective, picks_class, std::move(base_margins)};
-}
+
+  template <class T>
+  bool walk(const T* values, double* margins) const {
+    if (values == nullptr) return false;
+    // For a small forest, handing over the interpreter would cost more than the walk.
+    std::optional<py::gil_scoped_release> release;
+    if (forest_.levels > 10'000) release.emplace();
+    return walk_row(forest_, values, margins);
+  }
+
+  const FlatForest& forest_;
+  const RowReader& reader_;
+  const Objective* objective_;
+  bool picks_class_;
+  std::vector<double> base_margins_;
+};
 
 }  // namespace
 
@@ -169,8 +199,9 @@ void bind_row(py::module_& module) {
       .def(py::init<size_t, py::tuple, std::vector<float>, std::vector<double>,
                     const std::map<size_t, py::dict>&, py::function>());
   py::class_<RowPredictor>(module, "RowPredictor")
-      .def(py::init(&make_row_predictor), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>())
+      .def(py::init<const Predictor&, const RowReader&, const Objective*, bool,
+                    std::vector<double>>(),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def("predict", &RowPredictor::predict);
 }
 

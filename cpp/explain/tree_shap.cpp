@@ -262,10 +262,13 @@ template <bool kPairs>
 void run_in_tiles(Team& team, const Job& job) {
   const size_t width = job.explainer.flat().features + 1;
   const size_t result_size = kPairs ? width * width : width;
-  if (job.source.rows() > 3 * kWidth * team.size() && job.cells < (size_t{1} << 16)) {
-    run<Pass<8, kPairs>>(team, job, result_size);
-  } else {
+  const size_t vectors = divide_up(job.source.rows(), kWidth * team.size());
+  if (vectors <= 1 || job.cells >= (size_t{1} << 16)) {
     run<Pass<1, kPairs>>(team, job, result_size);
+  } else if (vectors <= 4) {
+    run<Pass<2, kPairs>>(team, job, result_size);
+  } else {
+    run<Pass<8, kPairs>>(team, job, result_size);
   }
 }
 

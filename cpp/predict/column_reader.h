@@ -10,8 +10,8 @@
 namespace hornbeam {
 
 // Infinity is kept for missing values, so a number that is too large for T becomes the largest.
-template <class T>
-T rounded_to(double value) {
+template <class T, class From>
+T rounded_to(From value) {
   return std::min(static_cast<T>(value), std::numeric_limits<T>::max());
 }
 

@@ -40,7 +40,7 @@ uint32_t add_steps(FlatForest& flat, const Tree& tree, const SlotMap& slots) {
     if (!node.is_leaf()) {
       const size_t copy = 2 * slots.at(node.feature) + (node.default_left ? 0 : 1);
       step = {node.categories > 0 ? kInfinity : node.value,
-              static_cast<uint32_t>(copy * kBlockRows),
+              static_cast<uint32_t>(copy * WideStep::kBlockRows),
               static_cast<uint32_t>(flat.node_ids.size() - at)};
       flat.node_ids.push_back(node.left);
       flat.node_ids.push_back(node.right);
@@ -76,6 +76,8 @@ void add_tree(FlatForest& flat, const Tree& tree, const SlotMap& slots) {
            reach.has_categories || added.has_categories};
   flat.trees.push_back(added);
   flat.roots.push_back(added.root);
+  flat.has_vectors |= added.outputs > 1;
+  flat.most_leaves = std::max<size_t>(flat.most_leaves, added.leaves());
   flat.levels += (added.depth + 3 * added.usual_depth) / 4 + 1;
 }
 
@@ -85,6 +87,15 @@ void add_sets(FlatForest& flat, const Tree& tree) {
   for (size_t at = flat.trees.back().root; at < flat.trees.back().end(); ++at) {
     const int32_t id = flat.node_ids[at];
     flat.sets.add({starts[id], tree.nodes[id].categories});
+  }
+}
+
+void add_narrow_steps(FlatForest& flat) {
+  flat.narrow_steps = Buffer<NarrowStep>(flat.wide_steps.size());
+  for (const FlatTree& tree : flat.trees) {
+    for (size_t at = tree.root; at < tree.end(); ++at) {
+      flat.narrow_steps[at] = NarrowStep::of(flat.wide_steps[at], at - tree.root);
+    }
   }
 }
 
@@ -108,7 +119,7 @@ FlatForest::FlatForest(const Forest& forest, size_t first_round, size_t end_roun
     value_count += std::max(tree.nodes.size(), tree.vectors.size());
     has_categories |= !tree.categories.empty();
   }
-  if (std::max(block_size(), nodes) > UINT32_MAX) {
+  if (std::max(block_size<WideStep>(used_features.size()), nodes) > UINT32_MAX) {
     fail("The model has ", nodes, " nodes and uses ", used_features.size(),
          " features, more than prediction can index.");
   }
@@ -119,9 +130,9 @@ FlatForest::FlatForest(const Forest& forest, size_t first_round, size_t end_roun
     add_tree(*this, tree, slot_map);
     if (has_categories) add_sets(*this, tree);
   }
-  if (is_narrow && std::all_of(wide_steps.begin(), wide_steps.end(), NarrowStep::fits)) {
-    narrow_steps = Buffer<NarrowStep>(wide_steps.size());
-    std::transform(wide_steps.begin(), wide_steps.end(), narrow_steps.data(), NarrowStep::of);
+  if (is_narrow && 2 * most_leaves <= NarrowStep::kMostInTree &&
+      used_features.size() <= NarrowStep::kMostFeatures) {
+    add_narrow_steps(*this);
   }
 }
 

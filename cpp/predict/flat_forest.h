@@ -33,7 +33,7 @@ struct FlatTree : Reach {
 
   uint32_t end() const { return root + size; }
   uint32_t leaves() const { return size / 2 + 1; }
-  // The place among the forest's values of a step's first.
+  // The place among the forest's values of a step's first. Without vector leaves, it is the step's.
   size_t value_at(size_t step) const { return first_value + (step - root) * outputs; }
 };
 
@@ -52,15 +52,9 @@ class FlatForest {
   }
   // Calls visit(steps) with the fastest kind that the forest has.
   template <class Visitor>
-  void with_steps(const Visitor& visit) const {
-    if (narrow_steps.size() > 0) {
-      visit(narrow_steps.data());
-    } else {
-      visit(wide_steps.data());
-    }
+  auto with_steps(const Visitor& visit) const {
+    return narrow_steps.size() > 0 ? visit(narrow_steps.data()) : visit(wide_steps.data());
   }
-  // The number of values in a block. Leaves read place 0, even if no feature is used.
-  size_t block_size() const { return std::max<size_t>(used_features.size(), 1) * 2 * kBlockRows; }
   const FeatureSlots& slots() const;
 
   size_t features;
@@ -69,6 +63,8 @@ class FlatForest {
   std::vector<FlatTree> trees;
   size_t levels = 0;      // About the steps that a row takes, in all the trees together.
   bool is_narrow = true;  // Whether rounding a value to float32 never changes its side.
+  bool has_vectors = false;
+  size_t most_leaves = 0;  // In one tree.
   std::vector<uint32_t> roots;
   std::vector<Reach> reaches;  // Of the trees, kTreesAbreast at a time.
   std::vector<WideStep> wide_steps;

@@ -6,13 +6,6 @@
 
 namespace hornbeam {
 
-Predictor::Predictor(const Forest& forest, size_t first_round, size_t end_round)
-    : flat_(forest, first_round, end_round) {
-  for (const FlatTree& tree : flat_.trees) {
-    most_leaves_ = std::max<size_t>(most_leaves_, tree.leaves());
-  }
-}
-
 // The constants are measured nanoseconds. Near the break-even, either method will do.
 Predictor::Plan Predictor::plan(size_t rows, bool once) const {
   const size_t splits = flat_.wide_steps.size() / 2;
@@ -22,7 +15,8 @@ Predictor::Plan Predictor::plan(size_t rows, bool once) const {
   const size_t per_tile = splits * (rows > kSieveRows / 2 ? 6 : 3) / 4 + 15 * trees + 80 * features;
   const size_t sieving = divide_up(rows, kSieveRows) * per_tile + rows * (trees / 4 + features);
   const size_t compiling = once ? 80 * splits + 400 * features : 0;
-  if (most_leaves_ > SieveForest::kMostLeaves || walking <= sieving + compiling) {
+  if (flat_.most_leaves > SieveForest::kMostLeaves ||
+      walking <= sieving + compiling) {
     return {false, walking};
   }
   return {true, sieving};
@@ -40,8 +34,6 @@ void Predictor::add_to(Team& team, const FeatureSource& source, Planes<double> m
     walk_to_margins(team, flat_, source, margins);
   }
 }
-
-void Predictor::add_to(const double* row, double* margins) const { walk_row(flat_, row, margins); }
 
 void Predictor::find_leaves(Team& team, const FeatureSource& source, Span<float> leaves) const {
   flat_.check(source);

@@ -14,7 +14,8 @@ class Predictor {
     size_t work;  // About the nanoseconds that it takes on one thread.
   };
 
-  Predictor(const Forest& forest, size_t first_round, size_t end_round);
+  Predictor(const Forest& forest, size_t first_round, size_t end_round)
+      : flat_(forest, first_round, end_round) {}
 
   // If it is to predict only `once`, the time to compile the sieve counts too.
   Plan plan(size_t rows, bool once) const;
@@ -24,8 +25,6 @@ class Predictor {
   void add_to(Team& team, const FeatureSource& source, Planes<double> margins) const {
     add_to(team, source, margins, plan(source.rows(), false));
   }
-  // The same for one row, which has a finite value or NaN for every feature.
-  void add_to(const double* row, double* margins) const;
 
   // Sets leaves[row * trees + tree] to the number of the node that the row ends in.
   void find_leaves(Team& team, const FeatureSource& source, Span<float> leaves) const;
@@ -36,7 +35,6 @@ class Predictor {
   const SieveForest& sieve() const;
 
   FlatForest flat_;
-  size_t most_leaves_ = 0;
   mutable std::once_flag sieve_once_;
   mutable std::unique_ptr<SieveForest> sieve_;  // Made for the first batch that needs it.
 };

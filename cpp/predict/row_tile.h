@@ -19,55 +19,48 @@ class RowTile {
   RowTile(const FlatForest& forest, const FeatureSource& source, size_t rows)
       : forest_(forest),
         source_(source),
-        block_size_(forest.block_size()),
+        block_size_(block_size<Step>(forest.used_features.size())),
         absent_(static_cast<T>(source.absent().value_or(0))),
-        values_(divide_up(rows, kBlockRows) * block_size_) {
+        cells_(divide_up(rows, Step::kBlockRows) * block_size_) {
     if (!source.absent()) {
       reader_.emplace(source, rows);
       return;
     }
-    for (size_t slot = 0; slot < values_.size() / (2 * kBlockRows); ++slot) {
-      for (size_t row = 0; row < kBlockRows; ++row) {
-        set_cell<Step>(values_.data(), slot, row, absent_);
-      }
+    for (size_t row = 0; row < rows; ++row) {
+      for (size_t slot = 0; slot < forest.used_features.size(); ++slot) set(row, slot, absent_);
     }
   }
 
   void load(size_t first_row, size_t rows) {
     if (reader_) {
-      const auto visit = [&](size_t slot, const T* column) { set_column(slot, column, rows); };
-      return reader_->for_each_column(first_row, rows, forest_.used_features, visit);
+      const auto set_column = [&](size_t slot, const T* column) {
+        for (size_t row = 0; row < rows; ++row) set(row, slot, column[row]);
+      };
+      return reader_->for_each_column(first_row, rows, forest_.used_features, set_column);
     }
     // Only the cells that the last rows set need clearing.
-    for (const Entry& entry : entries_) set(entry, absent_);
+    for (const Entry& entry : entries_) set(entry.row, entry.slot, absent_);
     entries_.clear();
     source_.list_entries(first_row, rows, forest_.slots(), entries_);
-    for (const Entry& entry : entries_) set(entry, rounded_to<T>(entry.value));
+    for (const Entry& entry : entries_) set(entry.row, entry.slot, rounded_to<T>(entry.value));
   }
 
-  // A step finds the row's value at its `place` from here.
-  const Cell* row(size_t row) const {
-    return &values_[row / kBlockRows * block_size_ + row % kBlockRows];
-  }
+  // A step finds the row's value at its place from here.
+  const Cell* row(size_t row) const { return &cells_[start_of(row)]; }
 
  private:
-  void set(const Entry& entry, T value) {
-    set_cell<Step>(&values_[entry.row / kBlockRows * block_size_], entry.slot,
-                   entry.row % kBlockRows, value);
+  size_t start_of(size_t row) const {
+    return row / Step::kBlockRows * block_size_ + row % Step::kBlockRows;
   }
-
-  void set_column(size_t slot, const T* __restrict column, size_t rows) {
-    for (size_t row = 0; row < rows; row += kBlockRows) {
-      Cell* __restrict block = &values_[row / kBlockRows * block_size_];
-      for (size_t k = 0; k < kBlockRows; ++k) set_cell<Step>(block, slot, k, column[row + k]);
-    }
+  void set(size_t row, size_t slot, T value) {
+    set_cells<Step>(&cells_[start_of(row)], slot, value);
   }
 
   const FlatForest& forest_;
   const FeatureSource& source_;
   size_t block_size_;
   T absent_;
-  std::vector<Cell> values_;
+  std::vector<Cell> cells_;
   std::optional<ColumnReader<T>> reader_;
   std::vector<Entry> entries_;
 };

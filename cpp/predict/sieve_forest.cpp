@@ -72,9 +72,9 @@ class TestCollector {
   std::vector<uint32_t> places_;
 };
 
-std::vector<FlatTree> by_output(std::vector<FlatTree> trees) {
-  const auto has_vectors = [](const FlatTree& tree) { return tree.outputs > 1; };
-  if (std::none_of(trees.begin(), trees.end(), has_vectors)) {
+std::vector<FlatTree> trees_by_output(const FlatForest& flat) {
+  std::vector<FlatTree> trees = flat.trees;
+  if (!flat.has_vectors) {
     std::stable_sort(trees.begin(), trees.end(), [](const FlatTree& a, const FlatTree& b) {
       return a.first_output < b.first_output;
     });
@@ -157,7 +157,7 @@ class TreeCompiler {
 
 SieveForest::SieveForest(const FlatForest& flat) {
   TreeCompiler compiler(*this, flat);
-  for (const FlatTree& tree : by_output(flat.trees)) compiler.add(tree);
+  for (const FlatTree& tree : trees_by_output(flat)) compiler.add(tree);
   const std::vector<uint32_t>& steps = compiler.steps;
   results.resize(steps.size(), kNever);
   missing_results.resize(steps.size(), kNever);

@@ -2,26 +2,28 @@
 //
 // Rows are held in blocks of cells. A block has each used feature twice: first with missing values
 // below all others, and then above. A step picks the copy that it needs, so that without a branch
-//   next = here + to_left + (block[place + row] >= threshold).
-// No value goes right of a leaf, and its `to_left` is 0, so rows that arrive early stay there.
+//   next = left child + (block[place + row] >= threshold).
+// No value goes right of a leaf, which is its own left child, so rows that arrive early stay there.
 // A step on categories has an infinite threshold, and also goes right for a value in its set.
 #pragma once
+
+#include <algorithm>
 
 #include "base/numbers.h"
 #include "base/span.h"
 
 namespace hornbeam {
 
-constexpr size_t kBlockRows = 8;
-
 struct WideStep {
   using Value = double;
   using Cell = double;
+  // SHAP compares a vector of rows at once.
+  static constexpr size_t kBlockRows = 8;
 
   static Cell cell_of(Value value) { return value; }
   static Value value_of(Cell cell) { return cell; }
   Cell cell_in(const Cell* row) const { return row[place]; }
-  size_t stride(Cell cell) const { return to_left + (cell >= threshold ? 1U : 0U); }
+  size_t next(size_t here, Cell cell) const { return here + to_left + (cell >= threshold ? 1 : 0); }
 
   bool is_leaf() const { return to_left == 0; }
   // Its feature's place among the used ones.
@@ -33,18 +35,20 @@ struct WideStep {
   uint32_t to_left;
 };
 
-// The same in one word, which holds from the top: `to_left` in 16 bits, the threshold in 32 and
-// `place` in 16. Floats become integers of the same order, and the threshold is negated, so that
-// adding a cell that goes right carries into `to_left`.
+// The same in one word, which holds from the top: the left child's number within the tree in 16
+// bits, the threshold in 32 and the place in 16. Floats become integers of the same order, and the
+// threshold is negated, so that adding a cell that goes right carries into the child's number.
 struct NarrowStep {
   using Value = float;
   using Cell = uint64_t;
+  static constexpr size_t kBlockRows = 1;
+  static constexpr size_t kMostInTree = UINT16_MAX;
+  static constexpr size_t kMostFeatures = (UINT16_MAX + 1) / 2;
 
-  static bool fits(const WideStep& step) { return (step.place | (step.to_left + 1)) <= UINT16_MAX; }
-  static NarrowStep of(const WideStep& step) {
-    if (step.is_leaf()) return {0};
+  static NarrowStep of(const WideStep& step, uint64_t number) {
+    if (step.is_leaf()) return {number << 48};
     const Cell threshold = cell_of(static_cast<float>(step.threshold));
-    return {(uint64_t{step.to_left + 1} << 48) - threshold + step.place};
+    return {((number + step.to_left + 1) << 48) - threshold + step.place / WideStep::kBlockRows};
   }
 
   static Cell cell_of(Value value) {
@@ -57,17 +61,23 @@ struct NarrowStep {
     return bit_cast<float>(ordered ^ (~ordered >> 31 | INT32_MIN));
   }
   Cell cell_in(const Cell* row) const { return row[word & 0xffff]; }
-  size_t stride(Cell cell) const { return (word + cell) >> 48; }
+  size_t next(size_t /*here*/, Cell cell) const { return (word + cell) >> 48; }
 
   uint64_t word;
 };
 
-// Puts both copies of a value in a block.
+// The number of cells in a block. Leaves read place 0, even if no feature is used.
 template <class Step>
-void set_cell(typename Step::Cell* block, size_t slot, size_t row, typename Step::Value value) {
-  typename Step::Cell* cell = block + slot * 2 * kBlockRows + row;
+size_t block_size(size_t features) {
+  return std::max<size_t>(features, 1) * 2 * Step::kBlockRows;
+}
+
+// Puts both copies of a value among a row's cells.
+template <class Step>
+void set_cells(typename Step::Cell* row, size_t slot, typename Step::Value value) {
+  typename Step::Cell* cell = row + slot * 2 * Step::kBlockRows;
   cell[0] = Step::cell_of(value);
-  cell[kBlockRows] = std::isnan(value) ? Step::cell_of(kInfinity) : Step::cell_of(value);
+  cell[Step::kBlockRows] = std::isnan(value) ? Step::cell_of(kInfinity) : Step::cell_of(value);
 }
 
 }  // namespace hornbeam

@@ -8,35 +8,38 @@
 namespace hornbeam {
 namespace {
 
-constexpr size_t kMostRows = 256;
+// The cells of so many rows fit in L1, if they have few features.
+constexpr size_t kMostRows = 64;
+static_assert(kTreesAbreast <= kMostRows);
+// Fewer rows go one at a time, with the trees abreast instead.
+constexpr size_t kLeastRowsAbreast = 16;
 
-// Takes walk k from the step root_of(k) to its leaf at[k], by the cells at row_of(k). All go down
-// together, two levels at a time, so that none waits for its own loads.
+// Takes walk k from the step root_of(k) to a leaf, by the cells at row_of(k). at[k] is set to the
+// leaf's number within its tree. All go down together, so that none waits for its own loads.
 template <bool kCategories, class Step, class RootOf, class RowOf>
 void descend(const Step* steps, const CategorySets& sets, Reach reach, Span<uint32_t> at,
              RootOf root_of, RowOf row_of) {
   const auto next = [&](size_t here, size_t k) {
-    const Step step = steps[here];
+    const size_t root = root_of(k);
+    const Step* tree = steps + root;
+    asm("" : "+r"(tree));  // Or else `root` is added to `here`, which each step must wait for.
+    const Step step = tree[here];
     const typename Step::Cell cell = step.cell_in(row_of(k));
-    const bool in_set = kCategories && sets.contains(here, Step::value_of(cell));
-    return here + step.stride(cell) + (in_set ? 1 : 0);
+    const bool in_set = kCategories && sets.contains(root + here, Step::value_of(cell));
+    return step.next(here, cell) + (in_set ? 1 : 0);
   };
   const size_t size = at.size();
-  const auto pass = [&](const auto& advance) {
-#pragma GCC unroll 4
+  const auto step_from = [&](const auto& start_of) {
+#pragma GCC unroll 8
     for (size_t k = 0; k < size; ++k) {
-      size_t step = advance(k);
+      size_t step = next(start_of(k), k);
       asm("" : "+r"(step));  // Keeps the loop scalar: in vectors, it takes twice as long.
       at[k] = step;
     }
   };
-  if (reach.usual_depth % 2 == 1) {
-    pass([&](size_t k) { return next(root_of(k), k); });
-  } else {
-    pass([&](size_t k) { return next(next(root_of(k), k), k); });
-  }
-  for (size_t left = reach.usual_depth; left > 2; left -= 2) {
-    pass([&](size_t k) { return next(next(at[k], k), k); });
+  step_from([](size_t) { return 0; });
+  for (size_t level = 1; level < reach.usual_depth; ++level) {
+    step_from([&](size_t k) { return at[k]; });
   }
   if (reach.usual_depth == reach.depth) return;
   // Most paths of a lopsided tree are far shorter than its longest, so arrivals drop out.
@@ -79,61 +82,90 @@ void walk_rows(const FlatForest& forest, const Step* steps, const RowTile<Step>&
   }
 }
 
-// The row's margin for output k is margins[k * stride].
+// Adds a leaf of each of some consecutive trees to one row's margins.
+void add_leaves(const FlatForest& forest, size_t first_tree, Span<const uint32_t> leaves,
+                double* __restrict margins) {
+  const FlatTree* trees = &forest.trees[first_tree];
+  const uint32_t* roots = &forest.roots[first_tree];
+  const double* values = forest.values.data();
+  if (forest.outputs == 1) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < leaves.size(); ++i) *margins += values[roots[i] + leaves[i]];
+  } else if (!forest.has_vectors) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      margins[trees[i].first_output] += values[roots[i] + leaves[i]];
+    }
+  } else {
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      const double* leaf = values + trees[i].value_at(roots[i] + leaves[i]);
+      double* sums = margins + trees[i].first_output;
+      for (size_t k = 0; k < trees[i].outputs; ++k) sums[k] += leaf[k];
+    }
+  }
+}
+
 template <class Step>
 void walk_trees(const FlatForest& forest, const Step* steps, const typename Step::Cell* row,
-                double* margins, size_t stride) {
+                double* margins) {
   std::array<uint32_t, kTreesAbreast> at;
-  const double* values = forest.values.data();
   for (size_t first = 0; first < forest.roots.size(); first += kTreesAbreast) {
     const Span<uint32_t> leaves(at.data(), std::min(kTreesAbreast, forest.roots.size() - first));
     descend(
         forest, steps, forest.reaches[first / kTreesAbreast], leaves,
         [roots = &forest.roots[first]](size_t tree) { return roots[tree]; },
         [row](size_t) { return row; });
-    if (forest.outputs == 1) {
-      double sum = *margins;
-#pragma GCC unroll 4
-      for (const size_t leaf : leaves) sum += values[leaf];
-      *margins = sum;
-      continue;
-    }
-    const FlatTree* tree = &forest.trees[first];
-    for (size_t i = 0; i < leaves.size(); ++i, ++tree) {
-      double* own = margins + tree->first_output * stride;
-      const double* leaf = values + tree->value_at(leaves[i]);
-      own[0] += leaf[0];
-      for (size_t k = 1; k < tree->outputs; ++k) own[k * stride] += leaf[k];
-    }
+    add_leaves(forest, first, leaves, margins);
   }
 }
 
 template <class Step>
 void add_tile(const FlatForest& forest, const Step* steps, const RowTile<Step>& tile,
               Planes<double> margins) {
-  if (margins.rows < std::min(forest.trees.size(), 2 * kBlockRows)) {
+  if (margins.rows < std::min(forest.trees.size(), kLeastRowsAbreast)) {
+    std::vector<double> sums(margins.outputs);
     for (size_t row = 0; row < margins.rows; ++row) {
-      walk_trees(forest, steps, tile.row(row), margins.data + row, margins.stride);
+      for (size_t k = 0; k < sums.size(); ++k) sums[k] = margins[k][row];
+      walk_trees(forest, steps, tile.row(row), sums.data());
+      for (size_t k = 0; k < sums.size(); ++k) margins[k][row] = sums[k];
     }
     return;
   }
   walk_rows(forest, steps, tile, margins.rows, [&](FlatTree tree, const uint32_t* leaves) {
     for (size_t k = 0; k < tree.outputs; ++k) {
       double* sums = margins[tree.first_output + k].data();
-      const double* values = forest.values.data() + k;
-      for (size_t row = 0; row < margins.rows; ++row)
-        sums[row] += values[tree.value_at(leaves[row])];
+      const double* values = &forest.values[tree.first_value + k];
+      for (size_t row = 0; row < margins.rows; ++row) {
+        sums[row] += values[size_t{leaves[row]} * tree.outputs];
+      }
     }
   });
+}
+
+// Returns the cells of one row, which last until this thread's next call; or null if a value is
+// infinite.
+template <class Step, class T>
+const typename Step::Cell* cells_of(Span<const uint32_t> features, const T* row) {
+  thread_local std::vector<typename Step::Cell> kept;
+  kept.resize(std::max(kept.size(), block_size<Step>(features.size())));
+  typename Step::Cell* cells = kept.data();
+  int infinite = 0;
+  for (size_t slot = 0; slot < features.size(); ++slot) {
+    const T value = row[features[slot]];
+    infinite |= std::isinf(value) ? 1 : 0;
+    set_cells<Step>(cells, slot, rounded_to<typename Step::Value>(value));
+  }
+  return infinite != 0 ? nullptr : cells;
 }
 
 // Calls visit(steps, tile, first_row, rows) for tiles that cover a source.
 template <class Visitor>
 void for_each_walk(Team& team, const FlatForest& forest, const FeatureSource& source,
-                   size_t most_rows, const Visitor& visit) {
+                   const Visitor& visit) {
   // The more rows that a tree meets at once, the less of it is fetched again. But they must stay in
   // cache, and each thread needs some.
-  const size_t fitting = std::clamp((size_t{1} << 19) / forest.block_size(), kBlockRows, most_rows);
+  const size_t fitting =
+      std::clamp<size_t>((1 << 15) / (forest.used_features.size() + 1), 8, kMostRows);
   const size_t tile_rows = std::clamp<size_t>(divide_up(source.rows(), team.size()), 1, fitting);
   forest.with_steps([&](const auto* steps) {
     for_each_row_tile<std::decay_t<decltype(*steps)>>(
@@ -146,26 +178,24 @@ void for_each_walk(Team& team, const FlatForest& forest, const FeatureSource& so
 
 }  // namespace
 
-void walk_row(const FlatForest& forest, const double* row, double* margins) {
-  forest.with_steps([&](const auto* steps) {
-    using Step = std::decay_t<decltype(*steps)>;
-    thread_local std::vector<typename Step::Cell> cells;
-    cells.resize(std::max(cells.size(), forest.block_size()));
-    typename Step::Cell* block = cells.data();
-    for (size_t slot = 0; slot < forest.used_features.size(); ++slot) {
-      const double value = row[forest.used_features[slot]];
-      set_cell<Step>(block, slot, 0, rounded_to<typename Step::Value>(value));
-    }
-    walk_trees(forest, steps, block, margins, 1);
+template <class T>
+bool walk_row(const FlatForest& forest, const T* row, double* margins) {
+  return forest.with_steps([&](const auto* steps) {
+    const auto* cells = cells_of<std::decay_t<decltype(*steps)>>(forest.used_features, row);
+    if (cells != nullptr) walk_trees(forest, steps, cells, margins);
+    return cells != nullptr;
   });
 }
+
+template bool walk_row(const FlatForest&, const float*, double*);
+template bool walk_row(const FlatForest&, const double*, double*);
 
 void walk_to_margins(Team& team, const FlatForest& forest, const FeatureSource& source,
                      Planes<double> margins) {
   const auto visit = [&](const auto* steps, const auto& tile, size_t first, size_t rows) {
     add_tile(forest, steps, tile, margins.slice(first, rows));
   };
-  for_each_walk(team, forest, source, kMostRows, visit);
+  for_each_walk(team, forest, source, visit);
 }
 
 void walk_to_leaves(Team& team, const FlatForest& forest, const FeatureSource& source,
@@ -173,15 +203,14 @@ void walk_to_leaves(Team& team, const FlatForest& forest, const FeatureSource& s
   const size_t trees = forest.trees.size();
   const auto visit = [&](const auto* steps, const auto& tile, size_t first, size_t rows) {
     float* column = leaves + first * trees;
-    walk_rows(forest, steps, tile, rows, [&](const FlatTree& /*tree*/, const uint32_t* found) {
+    walk_rows(forest, steps, tile, rows, [&](const FlatTree& tree, const uint32_t* found) {
       for (size_t row = 0; row < rows; ++row) {
-        column[row * trees] = static_cast<float>(forest.node_ids[found[row]]);
+        column[row * trees] = static_cast<float>(forest.node_ids[tree.root + found[row]]);
       }
       ++column;
     });
   };
-  // Each row's result holds a line of cache until sixteen trees have filled it.
-  for_each_walk(team, forest, source, kMostRows / 2, visit);
+  for_each_walk(team, forest, source, visit);
 }
 
 }  // namespace hornbeam

@@ -9,8 +9,10 @@ namespace hornbeam {
 void walk_to_margins(Team& team, const FlatForest& forest, const FeatureSource& source,
                      Planes<double> margins);
 
-// The same for one row, which has a value for every feature.
-void walk_row(const FlatForest& forest, const double* row, double* margins);
+// The same for one row of floats or doubles, which has a value for every feature. It adds nothing,
+// and returns false, if one that the trees use is infinite.
+template <class T>
+bool walk_row(const FlatForest& forest, const T* row, double* margins);
 
 // Sets leaves[row * trees + tree] to the number of the node that the row ends in.
 void walk_to_leaves(Team& team, const FlatForest& forest, const FeatureSource& source,

@@ -1,5 +1,6 @@
 """A trained model: a forest, and the schema that its inputs are read through."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -30,19 +31,24 @@ class Model:
     stops_at_best: bool = True
     # Counts changes to the trees' weights, after which margins must be summed afresh.
     revision: int = 0
-    # By its type, the last of each thing that was made from the trees to predict with.
+    # By its type, the last of each thing that was made from the trees to predict with. Whatever
+    # changes the trees empties it.
     cache: dict[type, Any] = field(default_factory=dict, init=False)
 
     def trees(self) -> list[Tree]:
         """Return a copy of the trees."""
         return list(map(Tree._make, self.forest.trees()))
 
-    def rounds_in_use(self) -> int:
-        """Return the number of rounds that a prediction uses by default."""
+    def round_limit(self) -> int:
+        """Return the most rounds that a prediction uses by default, however many there are."""
         best = self.attributes.get("best_iteration")
         if best and self.stops_at_best and best.isdecimal() and not self.run:
-            return min(int(best) + 1, self.forest.rounds)
-        return self.forest.rounds
+            return int(best) + 1
+        return sys.maxsize
+
+    def rounds_in_use(self) -> int:
+        """Return the number of rounds that a prediction uses by default."""
+        return min(self.round_limit(), self.forest.rounds)
 
     def set_weights(self, weights: Iterable[float]) -> None:
         """Give each tree a weight."""

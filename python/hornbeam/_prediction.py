@@ -193,11 +193,12 @@ class PredictingModel(ModelHolder):
         if missing is not None:
             marker = check_marker(missing)
             missing = marker if marker == marker else math.nan  # The one NaN, so that keys match.
-        key = model.schema, self._settings, model.rounds_in_use(), bounds, missing
+        key = model.schema, self._settings, model.round_limit(), bounds, missing
         server: Server | None = model.cache.get(Server)
         if server is None or server.key != key:
-            server = Server(key, model, self._settings, self._rounds(bounds), missing)
-            model.cache[Server] = server
+            with self._lock:
+                server = Server(key, model, self._settings, self._rounds(bounds), missing)
+                model.cache[Server] = server
         return server
 
     def _margins(self, data: DMatrix, rounds: range, validate: bool) -> Floats:

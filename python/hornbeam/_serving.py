@@ -1,31 +1,27 @@
 """Short cuts for one row or a small batch, where the general way in would take most of the time."""
 
-import math
 import numbers
-from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hornbeam import _native
 from hornbeam._arrays import Floats
+from hornbeam._cell_encoder import CellEncoder
 from hornbeam._inputs import Data, as_features, names_of
 from hornbeam._model import Model
 from hornbeam._numbers import markers_in
-from hornbeam._objects import column_of_objects, nested
 from hornbeam._schema import Schema
 from hornbeam._settings import Settings
-from hornbeam._small_tables import SmallTables, encoded, narrowed, special_features
-from hornbeam._table import Table
+from hornbeam._small_tables import SmallTables
 from hornbeam._views import view
 
 # Given a row and whether margins are wanted, it returns None if the core cannot read that row.
 RowCall = Callable[[Any, bool], Floats | None]
 
 _FLOAT_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
-# How many cells that are not categories a feature remembers the numbers of.
-_SPARE_CELLS = 1000
 
 
 class Server:
@@ -87,16 +83,25 @@ class Server:
         }
 
     @cached_property
-    def _small_tables(self) -> SmallTables:
-        return SmallTables(self._schema, self._marker)
-
-    @cached_property
-    def _readers(self) -> list[_native.RowReader]:
-        """One, or two if a category in an array is a code, where in a frame it is a value."""
+    def _encoders(self) -> list[CellEncoder]:
+        """That of frames; then that of arrays, if a category is a code there and not a value."""
         schema = self._schema
         takes_codes = schema.xgboost_rules and schema.from_table and schema.categorical()
         ways = [False, True] if takes_codes else [False]
-        return [_row_reader(schema, self._marker, in_array) for in_array in ways]
+        return [CellEncoder(schema, self._marker, in_array) for in_array in ways]
+
+    @cached_property
+    def _small_tables(self) -> SmallTables:
+        return SmallTables(self._schema, self._marker, self._encoders[0], self._encoders[-1])
+
+    @cached_property
+    def _readers(self) -> list[_native.RowReader]:
+        width, names = self._schema.width, self._schema.names or ()
+        narrow, wide = (markers_in(dtype, self._marker).tolist() for dtype in _FLOAT_TYPES)
+        return [
+            _native.RowReader(width, names, narrow, wide, encoder.known, encoder.encode_cell)
+            for encoder in self._encoders
+        ]
 
 
 def as_cells(row: Any, schema: Schema) -> list[Any] | dict[str, Any] | None:
@@ -130,35 +135,3 @@ def _is_numbers(row: Any) -> bool:
     return isinstance(row, np.ndarray) or (
         isinstance(row, list | tuple) and all(isinstance(x, numbers.Number | None) for x in row)
     )
-
-
-def _row_reader(schema: Schema, marker: float, in_array: bool) -> _native.RowReader:
-    known: dict[int, dict[Hashable, float]] = {index: {} for index in special_features(schema)}
-    encode: Callable[[int, Any], float] = partial(_encode, schema, marker, in_array, known)
-    narrow, wide = (markers_in(dtype, marker).tolist() for dtype in _FLOAT_TYPES)
-    return _native.RowReader(schema.width, schema.names or (), narrow, wide, known, encode)
-
-
-def _encode(
-    schema: Schema,
-    marker: float,
-    in_array: bool,
-    known: dict[int, dict[Hashable, float]],
-    index: int,
-    cell: Any,
-) -> float:
-    """Return the core's number for a cell, by reading it as a batch of one row and one column."""
-    label = schema.label(index)
-    if not isinstance(cell, Hashable):
-        raise nested(label)
-    if isinstance(cell, float | np.floating) and math.isinf(cell) and cell != marker:
-        raise ValueError(
-            f"Features must be finite or missing, but column {label} is {cell}. Replace it with a "
-            "finite number or NaN."
-        )
-    column = column_of_objects(label, np.zeros(1, np.intp), [cell], declared=False)
-    batch = as_features([[cell]], marker) if in_array else Table((column,), None, marker)
-    number = float(encoded(narrowed(schema, [index]), batch)[0, 0])
-    if index in known and len(known[index]) < len(schema.kind(index).levels) + _SPARE_CELLS:
-        known[index][cell] = number
-    return number

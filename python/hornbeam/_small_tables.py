@@ -1,21 +1,23 @@
-"""Reads a small frame's plain numbers in one call, where the general way takes several a column."""
+"""Reads a small frame in a few calls, where the general way takes several for each column."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._arrays import Floats
-from hornbeam._inputs import Data, Features, as_features
+from hornbeam._cell_encoder import CellEncoder
+from hornbeam._inputs import Data
 from hornbeam._schema import Schema
-from hornbeam._views import view
+from hornbeam._table import CATEGORY
 
 # Past either, the copy would cost more than it saves.
 _MOST_ROWS = 2**14
 _MOST_CELLS = 2**21
+# Categories are read as Python objects, which pays only for fewer.
+_MOST_ROWS_OF_CATEGORIES = 2**9
 # The types that become float64 as the general way makes them, as the three libraries spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double", "bool", "boolean", "int64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)
@@ -28,12 +30,14 @@ class _Library:
     take: Callable[[Data, list[int]], Data]
     types: Callable[[Data], Sequence[Any]]
     to_array: Callable[[Data], NDArray[Any] | None]
+    cells: Callable[[Data, Any], list[Any]]  # Of the column with a label, or in an array a place.
 
 
 def _arrow_to_array(table: Data) -> NDArray[Any] | None:
-    if "bool" in table.schema.types:
+    try:
+        return np.asarray(table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True))
+    except TypeError:  # It has booleans.
         return None
-    return np.asarray(table.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True))
 
 
 # By their packages' and their classes' names.
@@ -43,86 +47,74 @@ _LIBRARIES = {
         lambda array, places: array[:, places],
         lambda array: [array.dtype],
         lambda array: array,
+        lambda array, place: array[:, place].tolist(),
     ),
     ("pandas", "DataFrame"): _Library(
         lambda frame: frame.columns.tolist(),
         lambda frame, places: frame.take(places, axis=1),
         lambda frame: frame.dtypes.tolist(),
         lambda frame: frame.to_numpy(np.float64, na_value=math.nan),
+        lambda frame, label: frame[label].tolist(),
     ),
     ("polars", "DataFrame"): _Library(
         lambda frame: frame.columns,
         lambda frame, places: type(frame)([frame.to_series(place) for place in places]),
         lambda frame: frame.dtypes,
         lambda frame: frame.to_numpy(),
+        lambda frame, label: frame.get_column(label).to_list(),
     ),
     ("pyarrow", "Table"): _Library(
         lambda table: table.column_names,
         lambda table, places: table.select(places),
         lambda table: table.schema.types,
         _arrow_to_array,
+        lambda table, label: table.column(label).to_pylist(),
     ),
 }
-
-
-def special_features(schema: Schema) -> list[int]:
-    """Return the features whose values the core does not take as they are."""
-    return sorted({*schema.kinds, *np.flatnonzero(schema.offsets).tolist()})
-
-
-def narrowed(schema: Schema, features: list[int]) -> Schema:
-    """Return the schema of some of the features. Messages call them by their old names."""
-    return replace(
-        schema,
-        width=len(features),
-        names=tuple(map(schema.name, features)),
-        offsets=tuple(map(schema.offset, features)) if schema.offsets else (),
-        kinds={at: schema.kinds[i] for at, i in enumerate(features) if i in schema.kinds},
-        types=None,
-    )
-
-
-def encoded(schema: Schema, features: Features) -> Floats:
-    """Return the core's numbers for dense features in order, with shape (features, rows)."""
-    values = np.empty(features.shape[::-1])
-    view(schema, features, None).read_into(0, list(range(schema.width)), values, 1)
-    return values
 
 
 class SmallTables:
     """Turns small frames and arrays into the numbers that the core reads, under one schema."""
 
-    def __init__(self, schema: Schema, marker: float) -> None:
+    def __init__(
+        self, schema: Schema, marker: float, of_frames: CellEncoder, of_arrays: CellEncoder
+    ) -> None:
         self._schema, self._marker = schema, marker
-        self._special = special_features(schema)
-        self._special_schema = narrowed(schema, self._special)
+        self._of_frames, self._of_arrays = of_frames, of_arrays
+        self._categorical = of_frames.known.keys()
+        self._most_rows = _MOST_ROWS_OF_CATEGORIES if self._categorical else _MOST_ROWS
+        # Any other marker may mean different values in columns of different types.
+        is_alike = math.isnan(marker) or (abs(marker) < 2**24 and marker % 1 == 0)
+        self._applies = is_alike and all(schema.kind(i).name == CATEGORY for i in self._categorical)
         self._plain_types: set[Any] = set()
 
     def read(self, data: Data) -> NDArray[Any] | None:
         """Return an array in which NaN alone is missing, or None to leave it to the general way."""
         library = _LIBRARIES.get((type(data).__module__.partition(".")[0], type(data).__name__))
-        if library is None or not self._is_small(data.shape):
+        if library is None or not (self._applies and self._is_small(data.shape)):
             return None
-        places = self._find(library.labels(data), data)
-        if places is None:
+        labels = library.labels(data)
+        if (places := self._find(labels, data)) is None:
             return None
-        special = set(self._special)
-        plain = [index for index in range(len(places)) if index not in special]
-        numbers = self._numbers(library, data, [places[index] for index in plain])
-        if numbers is None or not special:
-            return numbers
-        others = library.take(data, [places[index] for index in self._special])
-        features = as_features(others, self._marker)
-        values = np.empty((len(places), len(numbers)))
-        values[plain] = numbers.T
-        values[self._special] = encoded(self._special_schema, features)
+        if not self._categorical:
+            return self._numbers(library, data, list(places))
+        values = np.empty((len(places), data.shape[0]))
+        if plain := [index for index in range(len(places)) if index not in self._categorical]:
+            if (numbers := self._numbers(library, data, [places[i] for i in plain])) is None:
+                return None
+            values[plain] = numbers.T
+        encoder = self._of_frames if labels else self._of_arrays
+        try:
+            for index in self._categorical:
+                cells = library.cells(data, labels[places[index]] if labels else places[index])
+                values[index] = encoder.encode_column(index, cells)
+        except (TypeError, ValueError):
+            return None  # The general way words the error, with the right row.
         return values.T
 
     def _is_small(self, shape: tuple[int, ...]) -> bool:
-        # Any other marker may mean different values in columns of different types.
-        is_alike = math.isnan(self._marker) or (abs(self._marker) < 2**24 and self._marker % 1 == 0)
-        fits = len(shape) == 2 and 0 < shape[0] <= _MOST_ROWS and math.prod(shape) <= _MOST_CELLS
-        return is_alike and fits and len(self._special) < self._schema.width
+        fits = len(shape) == 2 and 0 < shape[0] <= self._most_rows
+        return fits and math.prod(shape) <= _MOST_CELLS
 
     def _find(self, labels: list[Any] | None, data: Data) -> Sequence[int] | None:
         """Return the place of each feature's column, if there is no doubt of it."""

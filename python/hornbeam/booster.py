@@ -179,6 +179,9 @@ class Booster(PredictingModel):
                 self._model, self._settings = before
                 self.reset()
                 raise
+            finally:
+                if self._model is not None:
+                    self._model.cache.clear()
             model = self._trained()
             model.stops_at_best = True
             if not model.run:

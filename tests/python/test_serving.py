@@ -148,6 +148,33 @@ def test_xgboosts_categories_are_codes_in_arrays_and_values_by_name():
         assert_allclose(booster.inplace_predict(data), wanted, rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_infinity_in_a_plain_array_is_refused(dtype):
+    _, X, y = task()
+    with pytest.raises(ValueError, match="is -inf"):
+        fit(X, y).predict_row(np.r_[X[0, :1], -np.inf, X[0, 2:]].astype(dtype))
+
+
+@given(
+    cells=st.sampled_from([["a", "b", " a", "é", "new"], [0, 1, 2, 2**60, 7], [0.1, 1, -9, 3, 4]]),
+    dtype=st.sampled_from([None, object, "category"]),
+    missing=st.sampled_from([None, -9]),
+    alone=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_small_frames_of_categories_equal_the_batch(cells, dtype, missing, alone, seed):
+    rng = np.random.default_rng(seed)
+    places = rng.integers(0, 4, 100)
+    frame = pd.DataFrame({"kind": pd.Categorical(np.array(cells)[places]), "x": rng.random(100)})
+    frame = frame[["kind"]] if alone else frame
+    booster = fit(frame, places**2, rounds=2, missing=missing)
+    for rows in (1, 5, 30):
+        picked = [[*cells, None][place] for place in rng.integers(0, 6, rows)]
+        batch = frame[:rows].assign(kind=pd.Series(picked, dtype=dtype))
+        for data in (form(batch) for form in FORMS):
+            assert_array_equal(booster.inplace_predict(data), booster.predict(hb.DMatrix(data)))
+
+
 def test_a_row_follows_each_change_to_the_model():
     params, X, y = task("binary:logistic")
     matrix = hb.DMatrix(X, y)
@@ -156,6 +183,7 @@ def test_a_row_follows_each_change_to_the_model():
     for change in [
         lambda: None,
         lambda: booster.update(matrix, 3),
+        lambda: booster.set_param("rate_drop", 0) or booster.update(matrix, 4),
         lambda: booster.set_attr(best_iteration=1),
         lambda: booster.set_param("objective", "binary:logitraw"),
         lambda: booster.load_model(fit(X, 1 - y, params).save_raw()),
@@ -163,7 +191,7 @@ def test_a_row_follows_each_change_to_the_model():
         change()
         seen.add(found := booster.predict_row(X[0])[0])
         assert found == booster.predict(hb.DMatrix(X[:1]))[0]
-    assert len(seen) == 5
+    assert len(seen) == 6
     booster.feature_names = list("abcde")
     assert booster.predict_row(dict(zip("abcde", X[0], strict=True)))[0] == found
 

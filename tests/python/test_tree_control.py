@@ -202,10 +202,8 @@ def test_dart_options():
     _, X, y = task()
 
     def changed(params):
-        model = json.loads(fit(X, y, params, 30).save_raw("json"))["learner"]["gradient_booster"][
-            "model"
-        ]
-        return np.mean(np.array(model.get("weight_drop", [1])) != 1)
+        entry = json.loads(fit(X, y, params, 30).save_raw("json"))["learner"]["gradient_booster"]
+        return np.mean(np.array(entry.get("weight_drop", [1])) != 1)
 
     assert changed({"rate_drop": 0.5, "skip_drop": 1}) == 0 < changed({"rate_drop": 0.01}) < 0.6
     assert changed({"one_drop": True, "sample_type": "weighted"}) == 1
