@@ -2,7 +2,6 @@
 
 import functools
 import statistics
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -15,8 +14,11 @@ import numpy as np
 import report
 from inputs import Data, higgs_like, sparse_rows
 
-_PEERS = ["hessboost", "XGBoost", "ONNX Runtime"]
+_PEERS = ["hessboost", "XGBoost"]
 _SECONDS_PER_CASE = 0.5
+# Rounding a normal feature to these parts of 1 gives about 30 and 1,400 categories.
+_FINENESS = {"categories": 4, "many categories": 200}
+_SHAPES = {"100 features": (50_000, 100), "500 features": (20_000, 500)}
 _SHAP = {"pred_contribs": True}
 _PAIRS = {"pred_interactions": True}
 
@@ -35,7 +37,7 @@ class Recipe:
 
 @dataclass
 class Case:
-    """Rows to predict for. With ``rows=1``, many are timed, one call for each."""
+    """Rows to predict for."""
 
     name: str
     recipe: Recipe
@@ -43,41 +45,50 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     form: str = "float32"
 
+    @property
+    def is_by_row(self) -> bool:
+        """Whether many rows are timed, with a call of ``predict_row`` for each."""
+        return self.rows == 1 and not self.options
+
 
 @functools.lru_cache(1)
 def _load(name: str) -> Data:
     if name.startswith("sparse"):
         return sparse_rows(name.split()[1], 100_000, 4227, 30)[0]
-    rows, features = (20_000, 500) if name == "wide" else (200_000, 28)
+    rows, features = _SHAPES.get(name, (200_000, 28))
     data = higgs_like(rows, features, 0.2 * (name == "missing"), held_out=1)[0]
     if name == "classes":
         classes = (3 * data.X[:, 1]).astype(int) % 5 + 5 * data.y
         return Data(data.X, classes, {"objective": "multi:softprob", "num_class": 10})
-    if name == "categories":
+    if name in _FINENESS:
         import pandas
 
         frame = pandas.DataFrame(data.X).add_prefix("f")
         for column in frame.columns[1::4]:
-            frame[column] = pandas.Categorical((4 * frame[column]).astype(int).astype(str))
+            levels = (_FINENESS[name] * frame[column]).astype(int)
+            frame[column] = pandas.Categorical(levels.astype(str))
         return replace(data, X=frame)
     return data
 
 
-@functools.cache
-def _folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory()
+@functools.lru_cache(1)
+def _boosters(recipe: Recipe, threads: int) -> tuple[Any, Any, Any]:
+    """Return one model in hornbeam, hessboost and XGBoost."""
+    import hessboost
+    import xgboost
 
-
-@functools.cache
-def _model_file(recipe: Recipe) -> Path:
     import hornbeam
 
-    data, path = _load(recipe.data), Path(tempfile.mkdtemp(dir=_folder().name)) / "model.json"
+    data = _load(recipe.data)
     params = data.task | {"eta": 0.1, "max_depth": recipe.depth} | dict(recipe.params)
-    booster = hornbeam.train(params, hornbeam.DMatrix(data.X, data.y), recipe.rounds)
-    # hessboost refuses the infinite threshold of a split between present and missing.
-    path.write_bytes(booster.save_raw("json").replace(b"Infinity", b"3e38"))
-    return path
+    content = hornbeam.train(params, hornbeam.DMatrix(data.X, data.y), recipe.rounds).save_raw()
+    ours, theirs = (
+        library.Booster({"nthread": threads}, model_file=content) for library in (hornbeam, xgboost)
+    )
+    # hessboost needs XGBoost's latest spelling, and refuses the infinite threshold of a split
+    # between present and missing.
+    respelt = bytes(theirs.save_raw("json")).replace(b"Infinity", b"3e38")
+    return ours, hessboost.Booster(model_file=respelt), theirs
 
 
 def _in_form(X: Any, form: str) -> Any:
@@ -96,42 +107,39 @@ def _in_form(X: Any, form: str) -> Any:
 
 def _calls(case: Case, threads: int) -> dict[str, Call]:
     """Return each library's fastest call from the data as it is to the result."""
-    import hessboost
     import xgboost
 
     import hornbeam
 
-    path, params = _model_file(case.recipe), {"nthread": threads}
-    ours, theirs = (
-        hornbeam.Booster(params, model_file=path),
-        xgboost.Booster(params, model_file=path),
-    )
-    hess = hessboost.Booster(model_file=path)
+    ours, hess, theirs = _boosters(case.recipe, threads)
     if case.options:
         return {
             "hornbeam": lambda X: ours.predict(hornbeam.DMatrix(X), **case.options),
             "hessboost": partial(hess.predict, **case.options),
             "XGBoost": lambda X: theirs.predict(xgboost.DMatrix(X), **case.options),
         }
-    if case.rows == 1:
+    if case.is_by_row:
         return {"hornbeam": ours.predict_row, "hessboost": hess.predict_row}
-    calls = {
+    return {
         "hornbeam": ours.inplace_predict,
         "hessboost": hess.predict,
         "XGBoost": partial(theirs.inplace_predict, validate_features=False),
     }
-    return calls
 
 
 def race(case: Case, threads: int) -> dict[str, float]:
     """Return each library's median seconds for a call, once it has made one. They take turns."""
     data = _load(case.recipe.data)
     X = _in_form(data.take(np.arange(max(case.rows, 1000)) % len(data.y)).X, case.form)
-    batches = list(X.tolist() if case.form == "list" else X) if case.rows == 1 else [X[: case.rows]]
+    if case.is_by_row:
+        batches = X.tolist() if case.form == "list" else list(X)
+    else:
+        batches = [X[: case.rows]]
     calls, seconds = _calls(case, threads), {}
     if case.rows >= 10**6:
         del calls["XGBoost"]  # It takes minutes.
-    results = [call(batches[0] if case.rows == 1 else X[:100]) for call in calls.values()]
+    sample = batches[0] if case.is_by_row else X[: min(case.rows, 100 if case.options else 1000)]
+    results = [call(sample) for call in calls.values()]
     for result in results[1:]:
         np.testing.assert_allclose(results[0], result, atol=1e-4)
     started = time.perf_counter()
@@ -189,12 +197,15 @@ def input_cases(files: list[Path]) -> Iterator[Case]:
         *((form, usual, form) for form in ("float64", "pandas", "polars", "arrow")),
         ("DART", replace(usual, params=(("rate_drop", 0.1),)), ""),
         ("255 leaves", replace(usual, depth=0, params=leaf_wise), ""),
+        ("depth 12", replace(usual, depth=12), ""),
         ("depth 16", replace(usual, depth=16), ""),
         ("20% missing", replace(usual, data="missing"), ""),
-        ("pandas, 7 columns of categories", replace(usual, data="categories"), ""),
+        ("pandas, 7 columns of 30 categories", replace(usual, data="categories"), ""),
+        ("pandas, 7 columns of 1,400 categories", replace(usual, data="many categories"), ""),
         ("10 classes", replace(usual, data="classes"), ""),
         ("10 classes, vector leaves", replace(usual, data="classes", params=vectors), ""),
-        ("500 features", replace(usual, data="wide"), ""),
+        ("100 features, depth 10", Recipe("100 features", 10, 100), ""),
+        ("500 features", replace(usual, data="500 features"), ""),
         ("sparse values", replace(usual, data="sparse values"), ""),
         ("sparse one-hot", replace(usual, data="sparse one-hot"), ""),
     ]:
@@ -206,19 +217,21 @@ def row_cases(files: list[Path]) -> Iterator[Case]:
     """Yield single rows."""
     for name, recipe in _standard_models():
         yield Case(name, recipe, 1)
+    yield Case("depth 6, 500 trees", Recipe("higgs", 6, 500), 1)
+    yield Case("depth 6, 100 trees, 500 features", Recipe("500 features", 6, 100), 1)
     yield Case("depth 6, 100 trees, from a list", Recipe("higgs", 6, 100), 1, form="list")
     yield Case("depth 6, 100 rounds of 10 classes", Recipe("classes", 6, 100), 1)
 
 
 def shap_cases(files: list[Path]) -> Iterator[Case]:
     """Yield contributions and interactions, for 100 trees."""
-    for kind, options, sizes in [("SHAP", _SHAP, (10, 2000)), ("Interactions", _PAIRS, (200,))]:
+    for kind, options, sizes in [("SHAP", _SHAP, (1, 10, 2000)), ("Interactions", _PAIRS, (200,))]:
         for depth in (6, 10):
             for rows in sizes:
-                name = f"{kind}, depth {depth}, {rows:,} rows"
+                name = f"{kind}, depth {depth}, {rows:,} row{'s' * (rows > 1)}"
                 yield Case(name, Recipe("higgs", depth, 100), rows, options)
-    for name, data in [("categories", "categories"), ("500 features", "wide")]:
-        yield Case(f"SHAP, depth 6, {name}, 2,000 rows", Recipe(data, 6, 100), 2000, _SHAP)
+    for data in ("categories", "500 features"):
+        yield Case(f"SHAP, depth 6, {data}, 2,000 rows", Recipe(data, 6, 100), 2000, _SHAP)
 
 
 SECTIONS = {

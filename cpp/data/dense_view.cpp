@@ -149,6 +149,19 @@ void DenseView::read(const Tile<double>& tile) const {
   with_item_type(array_, [&](auto item) { read_items<decltype(item)>(array_, tile); });
 }
 
+void DenseView::prefetch(size_t first_row, size_t rows, Span<const uint32_t> features) const {
+  constexpr size_t kLine = 64;
+  if (features.empty() || array_.values.feature_step != static_cast<ptrdiff_t>(array_.item_bytes))
+    return;
+  const size_t last = (features[features.size() - 1] - features[0]) * array_.item_bytes;
+  if (last > kLine * features.size()) return;
+  for (size_t row = first_row; row < first_row + rows; ++row) {
+    const std::byte* first = array_.values.at(row, features[0]);
+    for (size_t back = 0; back <= last; back += kLine)
+      __builtin_prefetch(first + last - back, 0, 2);
+  }
+}
+
 void DenseView::gather(size_t feature, size_t first_row, Span<const uint16_t> offsets,
                        double* out) const {
   with_item_type(array_, [&](auto item) {

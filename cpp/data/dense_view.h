@@ -48,6 +48,8 @@ class DenseView final : public RawSource {
   void read(const Tile<double>& tile) const override;
   void gather(size_t feature, size_t first_row, Span<const uint16_t> offsets,
               double* out) const override;
+  // Asks for some ascending features to be fetched into cache, if they lie close together by row.
+  void prefetch(size_t first_row, size_t rows, Span<const uint32_t> features) const;
 
  private:
   DenseArray array_;

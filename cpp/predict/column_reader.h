@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/buffer.h"
-#include "data/feature_source.h"
+#include "data/dense_view.h"
 
 namespace hornbeam {
 
@@ -22,8 +22,9 @@ class ColumnReader {
   ColumnReader(const FeatureSource& source, size_t rows)
       // The padding puts a row's values in different cache sets.
       : source_(source),
+        array_(dynamic_cast<const DenseView*>(&source)),
         stride_(round_up(rows, kPadding) + 16),
-        values_(kFeaturesAtOnce * stride_) {}
+        values_(std::min(kFeaturesAtOnce, source.features()) * stride_) {}
 
   // Calls visit(j, values) for the j-th feature. Zeros follow, up to a multiple of kPadding rows.
   template <class Visitor>
@@ -32,7 +33,15 @@ class ColumnReader {
     for (size_t first = 0; first < features.size(); first += kFeaturesAtOnce) {
       const size_t count = std::min(kFeaturesAtOnce, features.size() - first);
       read(first_row, rows, features.slice(first, count));
-      for (size_t j = 0; j < count; ++j) visit(first + j, column(j));
+      const size_t next = first + count;
+      const auto coming = features.slice(next, std::min(kFeaturesAtOnce, features.size() - next));
+      for (size_t j = 0; j < count; ++j) {
+        // Long rows are read in short runs, which the CPU cannot foresee.
+        const size_t start = rows * j / kFeaturesAtOnce;
+        const size_t end = rows * (j + 1) / kFeaturesAtOnce;
+        if (array_ != nullptr) array_->prefetch(first_row + start, end - start, coming);
+        visit(first + j, column(j));
+      }
     }
   }
 
@@ -58,6 +67,7 @@ class ColumnReader {
   }
 
   const FeatureSource& source_;
+  const DenseView* array_;  // The source, if it is one array.
   size_t stride_;
   Buffer<T> values_;
   Buffer<double> wide_;

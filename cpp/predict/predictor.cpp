@@ -11,12 +11,13 @@ Predictor::Plan Predictor::plan(size_t rows, bool once) const {
   const size_t splits = flat_.wide_steps.size() / 2;
   const size_t trees = flat_.trees.size();
   const size_t features = flat_.used_features.size();
-  const size_t walking = rows * (flat_.levels * 3 / 4 + 2 * features);
-  const size_t per_tile = splits * (rows > kSieveRows / 2 ? 6 : 3) / 4 + 15 * trees + 80 * features;
+  const size_t walking = rows * (flat_.levels * 11 / 20 + 2 * features);
+  const size_t tests = std::min(splits, 256 * features);  // About how many are distinct.
+  const size_t set_work = (splits * 3 / 4 + tests) * (rows > kSieveRows / 2 ? 2 : 1);
+  const size_t per_tile = set_work + 15 * trees + 40 * features;
   const size_t sieving = divide_up(rows, kSieveRows) * per_tile + rows * (trees / 4 + features);
   const size_t compiling = once ? 80 * splits + 400 * features : 0;
-  if (flat_.most_leaves > SieveForest::kMostLeaves ||
-      walking <= sieving + compiling) {
+  if (flat_.most_leaves > SieveForest::kMostLeaves || walking <= sieving + compiling) {
     return {false, walking};
   }
   return {true, sieving};

@@ -20,16 +20,12 @@ struct TreeLeaves {
 
 // Fills a tree's heaps. Sets planes[1] to the rows that go right at the top of their forks, and
 // planes[0] to those that do so at the bottom.
-template <bool kMissing, class Set>
-void divide(const SieveForest& sieve, const SieveTree& tree, const Set* results, Set* heaps,
-            Set* planes) {
+template <class Set>
+[[gnu::noinline]] void divide(const SieveForest& sieve, const SieveTree& tree, const Set* results,
+                              const uint32_t* places, Set* heaps, Set* planes) {
   const uint16_t* split_heaps = sieve.split_heaps.data() + tree.first_split;
-  const uint32_t* places = sieve.results.data() + tree.first_test;
-  const uint32_t* missing_places = sieve.missing_results.data() + tree.first_test;
-  const auto passing = [&](size_t test) {
-    const Set& present = results[places[test]];
-    return present | (kMissing ? results[missing_places[test]] : Set{});
-  };
+  places += tree.first_test;
+  const auto passing = [&](size_t test) -> const Set& { return results[places[test]]; };
   const size_t count = tree.heaps;
   heaps[0].assign(~Set{});
 #pragma GCC unroll 2
@@ -104,7 +100,7 @@ void transpose(const Set* planes, TreeLeaves<Set, Index>& leaves) {
   }
 }
 
-// `values` has, for each tree, those of the margins' output.
+// `values` has each tree's.
 template <class Leaves>
 [[gnu::noinline]] void add_leaves(const Leaves* leaves, Span<const double* const> values,
                                   Span<double> margins) {
@@ -122,6 +118,39 @@ template <class Leaves>
       if (k < count) margins[row + k] = sums[k];
     }
   });
+}
+
+// The same for leaves that are vectors, of which it takes some outputs at a time.
+template <class Leaves>
+[[gnu::noinline]] void add_vector_leaves(const Leaves* leaves, Span<const double* const> values,
+                                         Planes<double> margins) {
+  using Sums = Vec<double>;
+  static_assert(kLanes<double> <= SieveForest::kSpareValues);
+  for (size_t output = 0; output < margins.outputs; output += kLanes<double>) {
+    const size_t lanes = std::min(kLanes<double>, margins.outputs - output);
+    for_each_vector<kAbreast>(margins.rows, [&](size_t row, size_t count) {
+      double by_row[kAbreast][kLanes<double>]{};
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        for (size_t k = 0; k < count; ++k) by_row[k][lane] = margins[output + lane][row + k];
+      }
+      Sums sums[kAbreast];
+#pragma GCC unroll 8
+      for (size_t k = 0; k < kAbreast; ++k) sums[k] = load<Sums>(by_row[k]);
+      for (size_t tree = 0; tree < values.size(); ++tree) {
+        const auto* heaps = &leaves[tree].of_row[row % Leaves::kBits];
+        const double* first = values[tree] + output;
+#pragma GCC unroll 8
+        for (size_t k = 0; k < kAbreast; ++k) {
+          sums[k] += load<Sums>(first + heaps[k][row / Leaves::kBits] * margins.outputs);
+        }
+      }
+#pragma GCC unroll 8
+      for (size_t k = 0; k < kAbreast; ++k) store(by_row[k], sums[k]);
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        for (size_t k = 0; k < count; ++k) margins[output + lane][row + k] = by_row[k][lane];
+      }
+    });
+  }
 }
 
 struct Job {
@@ -146,14 +175,13 @@ class Sifter {
   void load(size_t first_row, size_t rows) { results_.load(first_row, rows); }
 
   void find_leaves(const TreeGroup& group, Leaves* leaves) {
-    const auto divide_heaps = results_.has_missing() ? divide<true, Set> : divide<false, Set>;
     for (size_t i = 0; i < group.count; ++i) {
       const SieveTree& tree = sieve_.trees[group.first + i];
       // The last pass of the largest trees finds a spare bit.
       Set planes[Leaves::kBits + 1];
 #pragma GCC unroll 17
       for (Set& plane : planes) plane.clear();
-      divide_heaps(sieve_, tree, results_.sets(), heaps_.data(), planes);
+      divide(sieve_, tree, results_.sets(), results_.places(), heaps_.data(), planes);
       number_heaps(heaps_.data(), tree.heaps, planes + 2);
       transpose(planes, leaves[i]);
     }
@@ -170,11 +198,11 @@ void add_group(const SieveForest& sieve, const TreeGroup& group, const Leaves* l
                Planes<double> margins) {
   const SieveTree* trees = &sieve.trees[group.first];
   std::array<const double*, TreeGroup::kMostTrees> values;
-  for (size_t k = 0; k < trees->outputs; ++k) {
-    for (size_t i = 0; i < group.count; ++i) {
-      values[i] = &sieve.values[trees[i].first_value + k * trees[i].leaves()];
-    }
-    add_leaves(leaves, {values.data(), group.count}, margins[trees->first_output + k]);
+  for (size_t i = 0; i < group.count; ++i) values[i] = &sieve.values[trees[i].first_value];
+  if (trees->outputs == 1) {
+    add_leaves(leaves, {values.data(), group.count}, margins[trees->first_output]);
+  } else {
+    add_vector_leaves(leaves, {values.data(), group.count}, margins);
   }
 }
 

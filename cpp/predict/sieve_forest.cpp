@@ -8,48 +8,69 @@
 namespace hornbeam {
 namespace {
 
+// The bins that some ascending codes fall in. A code has several only if other splits take the
+// feature for a number. Code 0 also stands for all lower values.
+std::vector<uint32_t> bins_of(const std::vector<uint32_t>& codes, const Cuts& cuts) {
+  std::vector<uint32_t> bins;
+  bins.reserve(codes.size());
+  size_t bin = 0;
+  for (const uint32_t code : codes) {
+    while (code > 0 && bin < cuts.size() && cuts[bin] <= code) ++bin;
+    bins.push_back(bin);
+    while (bin < cuts.size() && cuts[bin] < code + 1.0) bins.push_back(++bin);
+  }
+  return bins;
+}
+
 // Collects one feature's distinct tests, and numbers them as they come.
 class TestCollector {
  public:
-  uint32_t add(double threshold) {
-    const auto [entry, is_new] = thresholds_.try_emplace(bit_cast<uint64_t>(threshold), count_);
-    count_ += is_new ? 1 : 0;
-    return entry->second;
+  uint32_t add(double threshold, bool passes_missing) {
+    return add_to(thresholds_, bit_cast<uint64_t>(threshold), passes_missing);
   }
-
-  uint32_t add(std::vector<uint32_t> codes) {
-    const auto [entry, is_new] = sets_.try_emplace(std::move(codes), count_);
-    count_ += is_new ? 1 : 0;
-    return entry->second;
+  uint32_t add(std::vector<uint32_t> codes, bool passes_missing) {
+    return add_to(sets_, std::move(codes), passes_missing);
   }
 
   // Also finds each test's place among all the forest's.
   SieveFeature lay_out(size_t first_test) {
     const Cuts cuts = all_cuts();
-    const auto bin_of = [&](double value) {
-      return static_cast<uint32_t>(std::upper_bound(cuts.begin(), cuts.end(), value) -
-                                   cuts.begin());
-    };
-    SieveFeature feature{first_test, CutTable<float>(cuts), CutTable<double>(cuts), {}};
-    places_.resize(count_);
+    SieveFeature feature{first_test, CutTable<float>(cuts), CutTable<double>(cuts), {}, {}};
     for (const auto& [bits, number] : thresholds_) {
-      places_[number] = first_test + bin_of(bit_cast<double>(bits));
+      const auto above = std::upper_bound(cuts.begin(), cuts.end(), bit_cast<double>(bits));
+      tests_[number].place = first_test + (above - cuts.begin());
     }
     for (const auto& [codes, number] : sets_) {
-      places_[number] = first_test + feature.tests();
-      std::vector<uint32_t>& bins = feature.sets.emplace_back();
-      for (const uint32_t code : codes) {
-        // A category has several bins only if other splits take the feature for a number.
-        const uint32_t last = bin_of(std::nextafter(code + 1.0, 0.0));
-        for (uint32_t bin = code == 0 ? 0 : bin_of(code); bin <= last; ++bin) bins.push_back(bin);
-      }
+      tests_[number].place = first_test + feature.tests();
+      feature.sets.push_back(bins_of(codes, cuts));
+    }
+    for (Test& test : tests_) {
+      if (!test.is_repeated) continue;
+      test.place_of_repeat = first_test + feature.tests();
+      feature.repeated.push_back(test.place - first_test);
     }
     return feature;
   }
 
-  uint32_t place_of(uint32_t number) const { return places_[number]; }
+  uint32_t place_of(uint32_t number, bool passes_missing) const {
+    return passes_missing ? tests_[number].place_of_repeat : tests_[number].place;
+  }
 
  private:
+  struct Test {
+    bool is_repeated = false;
+    uint32_t place = 0;
+    uint32_t place_of_repeat = 0;
+  };
+
+  template <class Numbers, class Key>
+  uint32_t add_to(Numbers& numbers, Key key, bool passes_missing) {
+    const auto [entry, is_new] = numbers.try_emplace(std::move(key), tests_.size());
+    if (is_new) tests_.emplace_back();
+    tests_[entry->second].is_repeated |= passes_missing;
+    return entry->second;
+  }
+
   Cuts all_cuts() const {
     Cuts cuts;
     for (const auto& entry : thresholds_) cuts.push_back(bit_cast<double>(entry.first));
@@ -66,10 +87,9 @@ class TestCollector {
     return cuts;
   }
 
-  uint32_t count_ = 0;
   std::unordered_map<uint64_t, uint32_t> thresholds_;
   std::map<std::vector<uint32_t>, uint32_t> sets_;
-  std::vector<uint32_t> places_;
+  std::vector<Test> tests_;
 };
 
 std::vector<FlatTree> trees_by_output(const FlatForest& flat) {
@@ -92,13 +112,11 @@ class TreeCompiler {
                     tree.first_output,         tree.outputs};
     add_splits(tree);
     added.heaps = tops_.size();
-    sieve_.values.resize(added.first_value + added.leaves() * added.outputs);
-    double* values = &sieve_.values[added.first_value];
     for (const uint32_t top : tops_) {
       steps.insert(steps.end(), {top, child(top, 0), child(top, 1)});
-      for (uint32_t leaf = 0; leaf < SieveTree::kForkLeaves; ++leaf, ++values) {
+      for (uint32_t leaf = 0; leaf < SieveTree::kForkLeaves; ++leaf) {
         const double* from = &flat_.values[tree.value_at(child(child(top, leaf / 2), leaf % 2))];
-        for (size_t k = 0; k < tree.outputs; ++k) values[k * added.leaves()] = from[k];
+        for (size_t k = 0; k < tree.outputs; ++k) sieve_.values.push_back(from[k]);
       }
     }
     join_group(added);
@@ -158,9 +176,10 @@ class TreeCompiler {
 SieveForest::SieveForest(const FlatForest& flat) {
   TreeCompiler compiler(*this, flat);
   for (const FlatTree& tree : trees_by_output(flat)) compiler.add(tree);
+  values.resize(values.size() + kSpareValues);
   const std::vector<uint32_t>& steps = compiler.steps;
   results.resize(steps.size(), kNever);
-  missing_results.resize(steps.size(), kNever);
+  results_with_missing.resize(steps.size(), kNever);
 
   std::vector<TestCollector> collectors(flat.used_features.size());
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -169,7 +188,8 @@ SieveForest::SieveForest(const FlatForest& flat) {
     const WideStep& step = flat.wide_steps[at];
     const double threshold = flat.is_narrow ? static_cast<float>(step.threshold) : step.threshold;
     TestCollector& collector = collectors[step.slot()];
-    results[i] = flat.sets.has(at) ? collector.add(flat.sets.codes(at)) : collector.add(threshold);
+    results[i] = flat.sets.has(at) ? collector.add(flat.sets.codes(at), step.missing_goes_right())
+                                   : collector.add(threshold, step.missing_goes_right());
   }
   for (TestCollector& collector : collectors) {
     features.push_back(collector.lay_out(tests));
@@ -178,9 +198,9 @@ SieveForest::SieveForest(const FlatForest& flat) {
   for (size_t i = 0; i < steps.size(); ++i) {
     if (flat.is_leaf(steps[i])) continue;
     const WideStep& step = flat.wide_steps[steps[i]];
-    const SieveFeature& feature = features[step.slot()];
-    results[i] = collectors[step.slot()].place_of(results[i]);
-    if (step.missing_goes_right()) missing_results[i] = feature.first_test + feature.missing_bin();
+    const TestCollector& collector = collectors[step.slot()];
+    results_with_missing[i] = collector.place_of(results[i], step.missing_goes_right());
+    results[i] = collector.place_of(results[i], false);
   }
 }
 

@@ -14,11 +14,13 @@ namespace hornbeam {
 
 // A used feature. Its cuts make bins, numbered from 0, with one more for missing values. Each bin
 // has a test: for the last, that a value is missing; for the others, that it is in that bin or a
-// higher one. The tests for the feature's sets of categories follow.
+// higher one. The tests for the feature's sets of categories follow. No missing value passes those,
+// so the ones that should let it are repeated at the end.
 struct SieveFeature {
   size_t cuts() const { return wide_cuts.count; }
   size_t missing_bin() const { return cuts() + 1; }
-  size_t tests() const { return cuts() + 2 + sets.size(); }
+  size_t first_repeat() const { return cuts() + 2 + sets.size(); }
+  size_t tests() const { return first_repeat() + repeated.size(); }
   template <class T>
   const CutTable<T>& cut_table() const {
     if constexpr (std::is_same_v<T, float>) {
@@ -32,6 +34,7 @@ struct SieveFeature {
   CutTable<float> narrow_cuts;
   CutTable<double> wide_cuts;
   std::vector<std::vector<uint32_t>> sets;  // The bins of each. Each category has one to itself.
+  std::vector<uint32_t> repeated;           // Counted from its first test.
 };
 
 // All rows start in heap 0. Split i moves those that go right from one of the heaps to heap i + 1.
@@ -45,7 +48,7 @@ struct SieveTree {
 
   size_t first_split;
   size_t first_test;   // Those of its splits, and then of each fork: the top, left and right.
-  size_t first_value;  // Its values are by output, and then by leaf.
+  size_t first_value;  // Its values are by leaf, and then by output.
   uint32_t heaps;
   uint32_t first_output;
   uint32_t outputs;
@@ -63,6 +66,8 @@ struct TreeGroup {
 
 struct SieveForest {
   static constexpr size_t kMostLeaves = size_t{1} << 14;
+  // So many zeros follow the values, so that a vector can be read from any of them.
+  static constexpr size_t kSpareValues = 4;
   // No row passes this test.
   static constexpr uint32_t kNever = 0;
 
@@ -76,9 +81,10 @@ struct SieveForest {
   std::vector<TreeGroup> groups;
   size_t most_heaps = 0;
   std::vector<uint16_t> split_heaps;  // The heap that each split divides.
-  // For each of the trees' tests: its result's place, and that of the missing rows that go right.
+  // For each of the trees' tests, its result's place: if no row of the tile lacks a value, and if
+  // any does. The repeated tests are needed only then.
   std::vector<uint32_t> results;
-  std::vector<uint32_t> missing_results;
+  std::vector<uint32_t> results_with_missing;
   std::vector<double> values;
 };
 

@@ -45,11 +45,17 @@ class TestResults {
     } else {
       load_sparse(first_row, rows);
     }
+    has_missing_ = !missing_.is_empty();
+    if (!has_missing_) return;
+    for (const SieveFeature& feature : sieve_.features) repeat_with_missing(feature);
   }
 
   // Bits past the rows that were loaded mean nothing.
   const Set* sets() const { return sets_.data(); }
-  bool has_missing() const { return !missing_.is_empty(); }
+  // For each of the trees' tests, the place of its set.
+  const uint32_t* places() const {
+    return (has_missing_ ? sieve_.results_with_missing : sieve_.results).data();
+  }
 
  private:
   // A comparison costs a vector for each cut, and finding bins a few instructions for each row.
@@ -115,6 +121,14 @@ class TestResults {
     }
   }
 
+  void repeat_with_missing(const SieveFeature& feature) {
+    Set* results = bins_of(feature);
+    Set* repeat = results + feature.first_repeat();
+    for (const uint32_t test : feature.repeated) {
+      (repeat++)->assign(results[test] | results[feature.missing_bin()]);
+    }
+  }
+
   void load_column(const SieveFeature& feature, const T* values, size_t rows) {
     const CutTable<T>& table = feature.cut_table<T>();
     if (compares<T>(feature)) {
@@ -139,7 +153,7 @@ class TestResults {
   }
 
   void load_sparse(size_t first_row, size_t rows) {
-    std::memset(sets_.data(), 0, sets_.size() * sizeof(Set));
+    for (const SieveFeature& feature : sieve_.features) clear_bins(feature);
     entries_.clear();
     source_.list_entries(first_row, rows, flat_.slots(), entries_);
     for (const Entry& entry : entries_) {
@@ -218,6 +232,7 @@ class TestResults {
   const BinnedMatrix* binned_;
   Buffer<Set> sets_;
   Set missing_;  // The rows that lack any feature.
+  bool has_missing_ = false;
   std::optional<ColumnReader<T>> reader_;
   std::vector<Entry> entries_;
   // By slot, for a binned column: each code's bin, or if it is compared, its least_codes.

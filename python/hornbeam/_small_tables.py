@@ -17,7 +17,7 @@ from hornbeam._table import CATEGORY
 _MOST_ROWS = 2**14
 _MOST_CELLS = 2**21
 # Categories are read as Python objects, which pays only for fewer.
-_MOST_ROWS_OF_CATEGORIES = 2**9
+_MOST_ROWS_OF_CATEGORIES = 2**10
 # The types that become float64 as the general way makes them, as the three libraries spell them.
 _PLAIN_TYPES = {"float32", "float64", "float", "double", "bool", "boolean", "int64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32)

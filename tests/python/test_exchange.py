@@ -10,6 +10,7 @@ import pytest
 import shap
 import treelite
 import xgboost
+from scipy import sparse
 
 import hornbeam as hb
 from helpers import fit, in_xgboost, needs_xgboost_3_4, reloaded, task, trees_of
@@ -52,6 +53,16 @@ def test_an_old_file_saved_again_opens_in_xgboost(archive):
         theirs = in_xgboost(hb.Booster(model_file=content), Path(name).suffix[1:])
         found = theirs.inplace_predict(rows, predict_type="margin")
         np.testing.assert_allclose(found, expected["margin"], 1e-5, 1e-5, err_msg=name)
+
+
+def test_xgboost_agrees_on_sparse_rows_with_categories():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 6, (2000, 3)).astype(float)
+    rows, y = sparse.csr_matrix(X), rng.normal(size=(6, 6))[*X[:, :2].T.astype(int)] + X[:, 2]
+    ours = fit(rows, y, feature_types=list("ccq"))
+    assert in_xgboost(ours).inplace_predict(rows) == pytest.approx(
+        ours.inplace_predict(X), abs=1e-5
+    )
 
 
 def test_pruned_nodes_keep_their_places():
