@@ -12,21 +12,46 @@ struct OwnedTargets {
   Doubles labels;
   std::optional<Doubles> weights;
   std::optional<py::array_t<int64_t, py::array::c_style>> queries;
+  std::shared_ptr<Communicator> peers;  // Null if there are no other rows.
 
   Targets view() const {
     const auto rows = static_cast<size_t>(labels.shape(1));
     Targets targets{{labels.data(), rows}, span_of(weights), static_cast<size_t>(labels.shape(0))};
     if (queries) targets.queries = {queries->data(), static_cast<size_t>(queries->size())};
+    if (peers) targets.peers = peers.get();
     return targets;
   }
 };
 
+// Calls reduce(array, operation), which must change the array in place and not keep it.
+template <class T>
+std::function<void(Span<T>)> reducer(const py::function& reduce, const char* operation) {
+  return [reduce, operation](Span<T> values) {
+    if (values.empty()) return;
+    const py::gil_scoped_acquire acquire;
+    reduce(py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data(), py::none()),
+           operation);
+  };
+}
+
+void bind_communicator(py::module_& module) {
+  py::class_<Communicator, std::shared_ptr<Communicator>>(module, "Communicator")
+      .def(py::init([](const py::function& reduce, const std::vector<size_t>& part_rows,
+                       const std::vector<size_t>& own_parts) {
+        return Communicator({reducer<int64_t>(reduce, "add"), reducer<double>(reduce, "add"),
+                             reducer<double>(reduce, "maximum")},
+                            part_rows, own_parts);
+      }));
+}
+
 void bind_objective(py::module_& module) {
   py::class_<OwnedTargets>(module, "Targets")
-      .def(py::init<Doubles, decltype(OwnedTargets::weights), decltype(OwnedTargets::queries)>());
+      .def(py::init<Doubles, decltype(OwnedTargets::weights), decltype(OwnedTargets::queries),
+                    decltype(OwnedTargets::peers)>());
   py::class_<Objective>(module, "Objective")
       .def(py::init(&make_objective))
       .def_property_readonly("outputs", &Objective::outputs)
+      .def_property_readonly("searches_line", &Objective::searches_line)
       .def("to_base_margins", &Objective::to_base_margins)
       .def("to_base_scores", &Objective::to_base_scores)
       .def(
@@ -92,6 +117,7 @@ void bind_evaluator(py::module_& module) {
 }  // namespace
 
 void bind_boost(py::module_& module) {
+  bind_communicator(module);
   bind_objective(module);
   bind_trainer(module);
   bind_evaluator(module);

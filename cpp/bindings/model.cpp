@@ -22,9 +22,10 @@ void add_round(Forest& forest,
   forest.add_round(std::move(round));
 }
 
-py::list trees_of(const Forest& forest) {
+py::list trees_of(const Forest& forest, size_t first) {
   py::list trees;
-  for (const Tree& tree : forest.trees()) {
+  for (size_t index = first; index < forest.trees().size(); ++index) {
+    const Tree& tree = forest.trees()[index];
     const Nodes nodes(static_cast<py::ssize_t>(tree.nodes.size()), tree.nodes.data());
     const Codes codes(static_cast<py::ssize_t>(tree.categories.size()), tree.categories.data());
     trees.append(py::make_tuple(
@@ -45,7 +46,7 @@ void bind_model(py::module_& module) {
   py::class_<Forest>(module, "Forest")
       .def(py::init<size_t, std::vector<double>>())
       .def("add_round", &add_round)
-      .def("trees", &trees_of)
+      .def("trees", &trees_of, "first"_a = 0)
       .def_property(
           "weights",
           [](const Forest& forest) {

@@ -63,6 +63,17 @@ void bind_plan(py::module_& module) {
         return BlockSketches(summary_size(max_bin), rows, largest_weight, most_bytes);
       }))
       .def_property_readonly("kept", &BlockSketches::kept)
+      .def("save",
+           [](const BlockSketches& sketches) {
+             const std::vector<double> saved = sketches.save();
+             return Doubles(static_cast<py::ssize_t>(saved.size()), saved.data());
+           })
+      .def("absorb",
+           [](BlockSketches& sketches, const Doubles& saved) {
+             const Span<const double> numbers = view_of(saved);
+             const py::gil_scoped_release release;
+             sketches.absorb(numbers);
+           })
       .def("add", [](BlockSketches& sketches, const RawSource& block,
                      const std::optional<Doubles>& weights, int threads) {
         const Span<const double> own = span_of(weights);
@@ -103,6 +114,13 @@ void bind_matrix(py::module_& module) {
              run_without_gil(whole.layout().entries(), threads,
                              [&](Team& team) { part = whole.take(team, chosen); });
              return part;
+           })
+      .def("in_one_page",
+           [](const PagedMatrix& matrix, const std::shared_ptr<PageCache>& cache, int threads) {
+             auto whole = std::make_unique<PagedMatrix>(matrix.layout().blank(0), cache);
+             run_without_gil(matrix.layout().entries(), threads,
+                             [&](Team& team) { whole->add(team, matrix.gather(team)); });
+             return whole;
            })
       .def("gather", [](const PagedMatrix& matrix, int threads) {
         std::unique_ptr<BinnedMatrix> whole;

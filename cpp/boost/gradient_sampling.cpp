@@ -12,7 +12,8 @@ constexpr size_t kBlock = 4096;
 
 // Sums two whole numbers for each row, so that the order cannot matter.
 template <class Term>
-std::array<double, 2> sum_pairs(Team& team, size_t rows, const Term& term) {
+std::array<double, 2> sum_pairs(Team& team, const Communicator& peers, size_t rows,
+                                const Term& term) {
   std::vector<std::array<int64_t, 2>> parts(divide_up(rows, kBlock));
   team.for_each_block(rows, kBlock, [&](size_t first, size_t count, size_t /*thread*/) {
     int64_t a = 0;
@@ -24,10 +25,10 @@ std::array<double, 2> sum_pairs(Team& team, size_t rows, const Term& term) {
     }
     parts[first / kBlock] = {a, b};
   });
-  std::array<double, 2> sums{};
-  for (const auto& [a, b] : parts)
-    sums = {sums[0] + static_cast<double>(a), sums[1] + static_cast<double>(b)};
-  return sums;
+  std::array<int64_t, 2> sums{};
+  for (const auto& [a, b] : parts) sums = {sums[0] + a, sums[1] + b};
+  peers.sum(sums);
+  return {static_cast<double>(sums[0]), static_cast<double>(sums[1])};
 }
 
 constexpr float kWhole = 0x1p30F;
@@ -41,11 +42,11 @@ void GradientSampling::set_sizes(Team& team, Span<const Gradients> outputs) {
     const Gradient* rows = output.rows.data();
     const Gradient scale{kWhole / std::max(output.largest.hessian, 1e-20F),
                          kWhole / std::max(output.largest.gradient, 1e-20F)};
-    const auto [hessian, gradient] = sum_pairs(team, factors_.size(), [=](size_t i) {
+    const auto [hessian, gradient] = sum_pairs(team, *output.peers, factors_.size(), [=](size_t i) {
       return std::pair(rows[i].hessian * scale.hessian,
                        std::abs(rows[i].gradient) * scale.gradient);
     });
-    const auto count = static_cast<double>(factors_.size());
+    const auto count = static_cast<double>(output.total_rows());
     const auto per_hessian = static_cast<float>(0.3 * count / (hessian + 1));
     const auto per_gradient = static_cast<float>(count / (gradient + 1));
     team.for_each_block(factors_.size(), kBlock,
@@ -61,11 +62,12 @@ void GradientSampling::set_sizes(Team& team, Span<const Gradients> outputs) {
 
 // The size from which a row is sure to be drawn. Each step spreads the draws that the sure rows
 // leave over the others, and approaches it from above.
-float GradientSampling::find_threshold(Team& team, double wanted) const {
-  float threshold = static_cast<float>(2 * static_cast<double>(factors_.size()) / wanted);
+float GradientSampling::find_threshold(Team& team, const Communicator& peers, double share) const {
+  const double wanted = share * static_cast<double>(peers.total_rows(factors_.size()));
+  auto threshold = static_cast<float>(2 / share);
   for (int step = 0; step < 30; ++step) {
     const auto [sure, rest] =
-        sum_pairs(team, factors_.size(),
+        sum_pairs(team, peers, factors_.size(),
                   [sizes = factors_.data(), threshold, scale = kWhole / threshold](size_t i) {
                     return std::pair(sizes[i] >= threshold ? 1 : 0,
                                      sizes[i] < threshold ? sizes[i] * scale : 0);
@@ -81,7 +83,7 @@ std::vector<Gradients> GradientSampling::draw(Team& team, Span<const Gradients> 
                                               double share, Sampler& sampler) {
   set_sizes(team, outputs);
   const size_t rows = factors_.size();
-  const float threshold = find_threshold(team, share * static_cast<double>(rows));
+  const float threshold = find_threshold(team, *outputs[0].peers, share);
   rows_.resize(rows * outputs.size());
   std::vector<Gradient> largest(divide_up(rows, kBlock) * outputs.size());
   team.for_each_block(rows, kBlock, [&](size_t first, size_t count, size_t /*thread*/) {
@@ -107,6 +109,7 @@ std::vector<Gradients> GradientSampling::draw(Team& team, Span<const Gradients> 
       drawn[k].largest = {std::max(drawn[k].largest.hessian, largest[i].hessian),
                           std::max(drawn[k].largest.gradient, largest[i].gradient)};
     }
+    share_largest(*drawn[k].peers, {&drawn[k].largest, 1});
   }
   return drawn;
 }

@@ -20,7 +20,7 @@ class GradientSampling {
 
  private:
   void set_sizes(Team& team, Span<const Gradients> outputs);
-  float find_threshold(Team& team, double wanted) const;
+  float find_threshold(Team& team, const Communicator& peers, double share) const;
 
   std::vector<float> factors_;  // First each row's size.
   std::vector<Gradient> rows_;

@@ -6,10 +6,10 @@
 namespace hornbeam {
 namespace {
 
-double largest_size(Span<const double> values) {
+double largest_size(const Communicator& peers, Span<const double> values) {
   double largest = 0;
   for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest;
+  return peers.max_of(largest);
 }
 
 }  // namespace
@@ -20,22 +20,24 @@ Targets rebalance(const Params& params, const Targets& column, std::vector<doubl
   for (size_t i = 0; i < column.rows(); ++i) {
     storage[i] = column.weight(i) * (column.labels[i] == 1 ? params.scale_pos_weight : 1);
   }
-  return {column.labels, storage};
+  return {column.labels, storage, 1, {}, column.peers};
 }
 
 RowGradients::RowGradients(const Params& params, const Objective& objective, const Targets& targets,
                            Planes<const double> margins)
-    : rows_(margins.rows),
+    : peers_(*targets.peers),
+      rows_(margins.rows),
       labels_(targets.planes()),
       rebalanced_(margins.outputs),
       newton_(margins.outputs * margins.rows) {
   for (size_t k = 0; k < margins.outputs; ++k) {
     const Targets& own =
         targets_.emplace_back(rebalance(params, targets.column(k), rebalanced_[k]));
-    largest_weights_.push_back(own.weights.empty() ? 1 : largest_size(own.weights));
-    const double labels = objective.has_units() ? largest_size(own.labels) : 0;
-    margin_units_.push_back(
-        objective.has_units() ? power_of_two_below(std::max(labels, largest_size(margins[k]))) : 1);
+    largest_weights_.push_back(own.largest_weight());
+    const double labels = objective.has_units() ? largest_size(peers_, own.labels) : 0;
+    margin_units_.push_back(objective.has_units() ? power_of_two_below(std::max(
+                                                        labels, largest_size(peers_, margins[k])))
+                                                  : 1);
     if (labels > 0) label_scale_ = std::min(label_scale_, labels);
   }
 }
@@ -63,6 +65,7 @@ std::vector<Gradient> RowGradients::fill_blocks(
     }
   });
   for (size_t i = stride; i < largest.size(); ++i) widen(largest[i % stride], largest[i]);
+  share_largest(peers_, {largest.data(), outputs});
   return largest;
 }
 
@@ -80,15 +83,16 @@ void RowGradients::compute(Team& team, const Objective& objective, Planes<const 
                         {weight_unit, weight_unit * unit},
                         largest[k],
                         targets_[k].weights,
-                        largest_weights_[k]});
+                        largest_weights_[k],
+                        &peers_});
   }
 }
 
 void RowGradients::copy(Team& team, Planes<const double> gradients, Planes<const double> hessians) {
   std::vector<GradientSum> units(targets_.size());
   for (size_t k = 0; k < units.size(); ++k) {
-    units[k] = {power_of_two_below(largest_size(hessians[k])),
-                power_of_two_below(largest_size(gradients[k]))};
+    units[k] = {power_of_two_below(largest_size(peers_, hessians[k])),
+                power_of_two_below(largest_size(peers_, gradients[k]))};
   }
   const std::vector<Gradient> largest =
       fill_blocks(team, newton_.data(), false, [&](size_t first, Planes<Gradient> out) {
@@ -106,7 +110,8 @@ void RowGradients::copy(Team& team, Planes<const double> gradients, Planes<const
                         units[k],
                         largest[k],
                         targets_[k].weights,
-                        largest_weights_[k]});
+                        largest_weights_[k],
+                        &peers_});
   }
 }
 

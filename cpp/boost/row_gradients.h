@@ -32,6 +32,7 @@ class RowGradients {
       Team& team, Gradient* rows, bool weighted,
       const std::function<void(size_t, Planes<Gradient>)>& fill) const;
 
+  const Communicator& peers_;
   size_t rows_;
   Planes<const double> labels_;
   std::vector<std::vector<double>> rebalanced_;

@@ -28,10 +28,13 @@ Trainer::Trainer(const Params& params, const TrainingRows& rows, const Targets& 
       margins_(margins),
       objective_(make_objective(params)),
       gradients_(params, *objective_, targets, margins) {
-  if (rows.source.rows() == 0 || margins.rows != rows.source.rows() ||
+  if (targets.peers->total_rows(margins.rows) == 0 || margins.rows != rows.source.rows() ||
       margins.outputs != objective_->outputs()) {
     fail("The data and margins do not have one shape.");
   }
+  if (targets.peers->is_alone() || params.subsample == 1) return;
+  row_numbers_.resize(margins.rows);
+  for (size_t i = 0; i < margins.rows; ++i) row_numbers_[i] = targets.peers->row_number(i);
 }
 
 std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
@@ -45,7 +48,8 @@ std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
   Team::run(threads_for(work, threads), [&](Team& team) {
     const bool is_own = round.gradients.data == nullptr;
     if (!finder_)
-      finder_ = make_finder(team, rows_, params_, is_own && objective_->has_constant_hessian());
+      finder_ = make_finder(team, rows_, *targets_.peers, params_,
+                            is_own && objective_->has_constant_hessian());
     compute_gradients(team, round);
     const std::vector<Gradients> outputs =
         params_.step == "gradient" ? gradients_.for_least_squares(team) : gradients_.outputs();
@@ -84,6 +88,7 @@ void Trainer::compute_gradients(Team& team, const Round& round) {
 Tree Trainer::grow(Team& team, const Round& round, Span<const Gradients> outputs, size_t first,
                    Random random) {
   Sampler sampler(params_, rows_.source.features(), random, constraints_.feature_weights);
+  sampler.number_rows(row_numbers_);
   std::vector<Gradients> drawn;
   if (params_.sampling_method == "gradient_based" && params_.subsample < 1) {
     drawn = sampling_.draw(team, outputs, params_.subsample, sampler);
@@ -121,16 +126,16 @@ Tree Trainer::grow(Team& team, const Round& round, Span<const Gradients> outputs
 // Weights that sum to 1 are common, and would leave a constant model. It is their fault if the
 // penalties stop learning, but would not with weights that average 1.
 void Trainer::check_weights_allow_learning(const Gradients& gradients, bool no_splits) const {
-  if (gradients.weights.empty() || params_.objective.rfind("rank:", 0) == 0) return;
-  double hessian = 0;
-  double weight = 0;
-  double weighted_rows = 0;
-  for (size_t i = 0; i < targets_.rows(); ++i) {
-    hessian += gradients.rows[i].hessian * gradients.unit.hessian * params_.subsample;
-    weight += gradients.weights[i];
-    weighted_rows += gradients.weights[i] > 0 ? 1 : 0;
-  }
-  const double factor = weighted_rows / weight;
+  const bool has_weights = targets_.peers->max_of(gradients.weights.empty() ? 0 : 1) > 0;
+  if (!has_weights || params_.objective.rfind("rank:", 0) == 0) return;
+  const std::vector<double> sums = sum_over_rows(targets_, 3, [&](size_t i, double* out) {
+    out[0] += gradients.rows[i].hessian;
+    out[1] += gradients.weights[i];
+    out[2] += gradients.weights[i] > 0 ? 1 : 0;
+  });
+  const double hessian = sums[0] * gradients.unit.hessian * params_.subsample;
+  const double weight = sums[1];
+  const double factor = sums[2] / weight;
   const auto stopped_below = [&](double needed) {
     return hessian < needed && hessian * factor >= 2 * needed;
   };

@@ -48,6 +48,7 @@ class Trainer {
   Targets targets_;
   Planes<double> margins_;
   std::vector<double> margins_before_;  // For the line searches of parallel trees.
+  std::vector<uint32_t> row_numbers_;   // Among all the workers' rows, for sampling.
   std::unique_ptr<Objective> objective_;
   RowGradients gradients_;
   GradientSampling sampling_;

@@ -1,6 +1,7 @@
 // The rows of each query, for ranking.
 #pragma once
 
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -36,7 +37,32 @@ class Queries {
     return {&rows_[starts_[query]], starts_[query + 1] - starts_[query]};
   }
   // How many queries make a task of about a thousand rows.
-  size_t per_task() const { return divide_up(1024 * size(), rows_.size()); }
+  size_t per_task() const { return 1 + 1024 * size() / (rows_.size() + 1); }
+
+  // The sums of the pair term(query, its weight), over every worker's queries. A query is all in
+  // one partition.
+  template <class Term>
+  std::vector<double> sum(const Targets& targets, const Term& term) const {
+    size_t query = 0;
+    return targets.peers->sum_by_part(
+        rows_.size(), 2, [&](size_t first, size_t count, double* sums) {
+          for (; query < size() && rows(query)[0] < first + count; ++query) {
+            const auto [a, b] = term(query, targets.weight(rows(query)[0]));
+            sums[0] += a;
+            sums[1] += b;
+          }
+        });
+  }
+
+  // The weighted mean of value(query), leaving out those that are NaN.
+  template <class Value>
+  double mean(const Targets& targets, const Value& value) const {
+    const std::vector<double> sums = sum(targets, [&](size_t query, double weight) {
+      const double own = value(query);
+      return std::isnan(own) ? std::pair(0.0, 0.0) : std::pair(weight * own, weight);
+    });
+    return sums[0] / sums[1];
+  }
 
  private:
   std::vector<size_t> starts_{0};

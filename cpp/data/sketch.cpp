@@ -201,7 +201,7 @@ void BlockSketches::add(Team& team, const RawSource& block, Span<const double> w
     own[i] = &tallies_.try_emplace(absent_ ? columns.columns[i].feature : i, size_).first->second;
   }
   const Tallies tallies{[&](size_t i) {
-                          own[i]->skip_to(rows_ / kSketchBlock);
+                          own[i]->skip_to(blocks_);
                           return std::move(*own[i]);
                         },
                         [&](size_t i, Tally& tally) { *own[i] = std::move(tally); }};
@@ -210,9 +210,42 @@ void BlockSketches::add(Team& team, const RawSource& block, Span<const double> w
   } else {
     add_tiles(team, block, own.size(), rounded, size_, tallies);
   }
+  ++blocks_;
   rows_ += block.rows();
   weight_ += total_weight(rounded, block.rows());
   give_up_excess();
+}
+
+std::vector<double> BlockSketches::save() const {
+  const auto number = [](auto whole) { return static_cast<double>(whole); };
+  std::vector<double> saved{number(rows_), weight_, number(absent_.has_value()),
+                            absent_.value_or(0)};
+  for (const auto& [feature, tally] : tallies_) {
+    const Summary summary = tally.merger.result();
+    saved.insert(saved.end(),
+                 {number(feature), tally.zero_weight, number(tally.has_missing),
+                  number(tally.entries), tally.stored_weight, number(summary.entries().size())});
+    for (const SummaryEntry& entry : summary.entries()) {
+      saved.insert(saved.end(), {entry.value, entry.min_rank, entry.max_rank, entry.weight});
+    }
+  }
+  return saved;
+}
+
+void BlockSketches::absorb(Span<const double> saved) {
+  rows_ += static_cast<size_t>(saved[0]);
+  weight_ += saved[1];
+  if (saved[2] != 0) absent_ = saved[3];
+  for (const double* next = &saved[4]; next != saved.end();) {
+    Tally& tally = tallies_.try_emplace(static_cast<uint32_t>(*next++), size_).first->second;
+    tally.zero_weight += *next++;
+    tally.has_missing |= *next++ != 0;
+    tally.entries += static_cast<size_t>(*next++);
+    tally.stored_weight += *next++;
+    std::vector<SummaryEntry> entries(static_cast<size_t>(*next++));
+    for (SummaryEntry& entry : entries) entry = {*next++, *next++, *next++, *next++};
+    tally.merger.add(Summary(std::move(entries)));
+  }
 }
 
 void BlockSketches::give_up_excess() {
@@ -236,7 +269,7 @@ std::vector<std::pair<uint32_t, size_t>> BlockSketches::seen() const {
 
 FeatureSketch BlockSketches::finish(uint32_t feature) {
   Tally tally = std::move(tallies_.at(feature));
-  tally.skip_to(divide_up(rows_, kSketchBlock));
+  tally.skip_to(blocks_);
   return absent_ ? tally.finish(rows_, weight_, *absent_) : tally.finish(0, 0, 0);
 }
 

@@ -65,6 +65,11 @@ class BlockSketches {
   // Every block but the last has kSketchBlock rows.
   void add(Team& team, const RawSource& block, Span<const double> weights);
 
+  // As plain numbers, for another worker.
+  std::vector<double> save() const;
+  // Adds the rows of a saved sketch, in place of blocks. Each counts as one in the error bound.
+  void absorb(Span<const double> saved);
+
   // Whenever the summaries outgrow `most_bytes`, the last features are given up. Those below this
   // number remain, and it is never 0.
   size_t kept() const { return kept_; }
@@ -80,6 +85,7 @@ class BlockSketches {
   double weight_scale_;
   size_t most_bytes_;
   size_t kept_ = SIZE_MAX;
+  size_t blocks_ = 0;
   size_t rows_ = 0;
   double weight_ = 0;
   std::optional<double> absent_;

@@ -141,7 +141,7 @@ void check_task(Labels labels, const MetricSetup& setup) {
   if (labels == kPositive) check_labels(targets, user, "above 0", [](double y) { return y > 0; });
   if (labels == kNotZero)
     check_labels(targets, user, "other than 0", [](double y) { return y != 0; });
-  const bool is_graded = setup.name == "auc" && !targets.queries.empty();
+  const bool is_graded = setup.name == "auc" && targets.has_queries();
   if (labels == kProbabilities || (labels == kTwoOrMoreClasses && !has_classes && !is_graded)) {
     check_probability_labels(targets, user);
   }

@@ -31,14 +31,7 @@ class RankingMetric {
                 name_ == "auc" ? concordance(ranked, scores) : score(query, ranked, scores);
           }
         });
-    double sum = 0;
-    double weight = 0;
-    for (size_t query = 0; query < values.size(); ++query) {
-      if (std::isnan(values[query])) continue;
-      sum += targets_.weight(queries_.rows(query)[0]) * values[query];
-      weight += targets_.weight(queries_.rows(query)[0]);
-    }
-    return sum / weight;
+    return queries_.mean(targets_, [&](size_t query) { return values[query]; });
   }
 
  private:

@@ -39,7 +39,7 @@ class FailureTime {
       fail(
           "Survival times need 0 <= label_lower_bound <= label_upper_bound, a finite lower bound "
           "and an upper one above 0, but row ",
-          i, " has ", lower, " and ", upper, ".");
+          targets.peers->row_number(i), " has ", lower, " and ", upper, ".");
     }
   }
 

@@ -1,7 +1,7 @@
 // First and second derivatives of the loss with respect to a row's margin.
 #pragma once
 
-#include "base/span.h"
+#include "base/communicator.h"
 
 namespace hornbeam {
 
@@ -11,6 +11,17 @@ struct Gradient {
   float hessian;
   float gradient;
 };
+
+// Replaces each pair of magnitudes by the greatest that any worker has in its place.
+inline void share_largest(const Communicator& peers, Span<Gradient> largest) {
+  if (peers.is_alone()) return;
+  std::vector<double> sizes;
+  for (const Gradient pair : largest) sizes.insert(sizes.end(), {pair.hessian, pair.gradient});
+  peers.max(sizes);
+  for (size_t k = 0; k < largest.size(); ++k) {
+    largest[k] = {static_cast<float>(sizes[2 * k]), static_cast<float>(sizes[2 * k + 1])};
+  }
+}
 
 // In the user's units.
 struct GradientSum {
@@ -27,9 +38,12 @@ struct GradientSum {
 struct Gradients {
   Span<const Gradient> rows;
   GradientSum unit;
-  Gradient largest;  // The greatest magnitudes in `rows`.
+  Gradient largest;  // The greatest magnitudes in every worker's `rows`.
   Span<const double> weights;
   double largest_weight;
+  const Communicator* peers = &Communicator::alone();
+
+  size_t total_rows() const { return peers->total_rows(rows.size()); }
 };
 
 }  // namespace hornbeam

@@ -88,13 +88,11 @@ std::vector<double> Objective::estimate_base_margins(const Targets& targets) con
 double mean_label(const Targets& targets) {
   double mean = 0;
   for (int pass = 0; pass < 2; ++pass) {
-    double excess = 0;
-    double weight = 0;
-    for (size_t i = 0; i < targets.rows(); ++i) {
-      excess += targets.weight(i) * (targets.labels[i] - mean);
-      weight += targets.weight(i);
-    }
-    mean += excess / weight;
+    const std::vector<double> sums = sum_over_rows(targets, 2, [&](size_t i, double* out) {
+      out[0] += targets.weight(i) * (targets.labels[i] - mean);
+      out[1] += targets.weight(i);
+    });
+    mean += sums[0] / sums[1];
   }
   return mean;
 }

@@ -1,6 +1,10 @@
 #include "objective/quantiles.h"
 
 #include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "data/radix_sort.h"
 
 namespace hornbeam {
 namespace {
@@ -46,13 +50,44 @@ double weighted_quantile(Span<Weighted> items, double share) {
   return 0;
 }
 
+// Finds the result's sort key a digit at a time, from the weight of each digit.
+double weighted_quantile(const Communicator& peers, Span<Weighted> items, double share) {
+  if (peers.is_alone()) return weighted_quantile(items, share);
+  double largest = 0;
+  for (const Weighted& item : items) largest = std::max(largest, item.weight);
+  largest = peers.max_of(largest);
+  if (largest == 0) return 0;
+  const double scale =
+      power_of_two_below(0x1p62 / largest / static_cast<double>(peers.total_rows(0)));
+
+  uint64_t key = 0;
+  std::optional<int64_t> wanted;
+  for (int shift = 56; shift >= 0; shift -= 8) {
+    const auto digit_of = [=](double value) { return sort_key(value) >> shift & 255; };
+    std::array<int64_t, 256> weights{};
+    for (const Weighted& item : items) {
+      weights[digit_of(item.value)] += static_cast<int64_t>(item.weight * scale);
+    }
+    peers.sum(weights);
+    const auto total =
+        static_cast<double>(std::accumulate(weights.begin(), weights.end(), int64_t{0}));
+    int64_t rest = wanted.value_or(std::max(share * total * (1 - 1e-14), 1.0));
+    uint64_t digit = 0;
+    while (weights[digit] < rest) rest -= weights[digit++];
+    wanted = rest;
+    key |= digit << shift;
+    items = items.slice(0, move_to_front(items, [&](double x) { return digit_of(x) == digit; }));
+  }
+  return key_value<double>(key);
+}
+
 double label_quantile(const Targets& targets, double share) {
-  if (!targets.weights.empty()) {
+  if (!targets.weights.empty() || !targets.peers->is_alone()) {
     std::vector<Weighted> items;
     for (size_t i = 0; i < targets.rows(); ++i) {
-      if (targets.weights[i] > 0) items.push_back({targets.labels[i], targets.weights[i]});
+      if (targets.weight(i) > 0) items.push_back({targets.labels[i], targets.weight(i)});
     }
-    return weighted_quantile(items, share);
+    return weighted_quantile(*targets.peers, items, share);
   }
   std::vector<double> labels(targets.labels.begin(), targets.labels.end());
   const double place = share * static_cast<double>(labels.size() - 1);

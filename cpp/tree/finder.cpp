@@ -28,7 +28,7 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
   const Quantiser<WideCell> quantiser(wide);
   const Span<const double> weights = fitted.weights;
   const double weight_scale = power_of_two_below(
-      0x1p50 / (fitted.largest_weight * static_cast<double>(fitted.rows.size())));
+      0x1p50 / (fitted.largest_weight * static_cast<double>(fitted.total_rows())));
 
   std::vector<WholeTotals> parts(team.size() * leaves.size());
   rows_.for_each_run(team, leaves, [&](size_t i, RowPartition::Run run, size_t thread) {
@@ -49,17 +49,22 @@ std::vector<NodeTotals> Finder::sum_leaves(Team& team, Span<const size_t> leaves
     part.weight += weight;
   });
 
-  std::vector<NodeTotals> totals(leaves.size());
+  const auto whole = [](uint64_t bits) { return static_cast<double>(bit_cast<int64_t>(bits)); };
+  std::vector<double> sums;
   for (size_t i = 0; i < leaves.size(); ++i) {
     WholeTotals total;
     for (size_t part = i; part < parts.size(); part += leaves.size()) {
       total.sums += parts[part].sums;
       total.weight += parts[part].weight;
     }
-    const auto whole = [](uint64_t bits) { return static_cast<double>(bit_cast<int64_t>(bits)); };
-    const auto rows = static_cast<double>(rows_.sampled_rows(leaves[i]));
-    totals[i] = {wide.to_sum(whole(total.sums[0]), whole(total.sums[1])),
-                 weights.empty() ? rows : total.weight / weight_scale};
+    if (weights.empty())
+      total.weight = static_cast<double>(rows_.sampled_rows(leaves[i])) * weight_scale;
+    sums.insert(sums.end(), {whole(total.sums[0]), whole(total.sums[1]), total.weight});
+  }
+  fitted.peers->sum_whole(sums);
+  std::vector<NodeTotals> totals(leaves.size());
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    totals[i] = {wide.to_sum(sums[3 * i], sums[3 * i + 1]), sums[3 * i + 2] / weight_scale};
   }
   return totals;
 }

@@ -36,6 +36,7 @@ class Finder {
   virtual void settle(Team& /*team*/) {}
   RowPartition& partition(size_t page = 0) { return rows_.page(page); }
   const Gradients& gradients() const { return outputs_[0]; }
+  const Communicator& peers() const { return *gradients().peers; }
 
  private:
   NodeRows rows_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/random.h"
-
 namespace hornbeam {
 namespace {
 
@@ -22,7 +20,7 @@ FixedPoint make_fixed_point(const Gradients& gradients, GradientSum scale, bool 
 // Hessians are scaled by a power of two, so that counts of rows meet min_child_weight exactly.
 // Gradients use the whole range, so that they round alike whatever the labels' units.
 FixedPoint narrow_fixed_point(const Gradients& gradients) {
-  const size_t per_row = INT32_MAX / std::min(gradients.rows.size(), kPackedRows) - 1;
+  const size_t per_row = INT32_MAX / std::min(gradients.total_rows(), kPackedRows) - 1;
   const auto limit = static_cast<double>(per_row);
   return make_fixed_point(gradients,
                           {power_of_two_below(scale_to(limit, gradients.largest.hessian)),
@@ -36,13 +34,17 @@ bool is_precise_enough(const FixedPoint& narrow, const Gradients& gradients,
   // float32 merits would overflow.
   if (narrow.convert(penalty).lambda > 0x1p30) return false;
 
-  const Random random(0);
+  const size_t draws = std::clamp<size_t>(gradients.total_rows() / 128, 256, 2048);
+  const std::vector<double> sample =
+      gradients.peers->sample(gradients.rows.size(), draws, 2, [&](size_t row, double* out) {
+        out[0] = gradients.rows[row].hessian;
+        out[1] = gradients.rows[row].gradient;
+      });
   double hessian = 0;
   double blurred_hessian = 0;
   bool faint_hessians = false;
-  const size_t draws = std::clamp<size_t>(gradients.rows.size() / 128, 256, 2048);
   for (size_t draw = 0; draw < draws; ++draw) {
-    const Gradient row = gradients.rows[(random.bits(draw) >> 32) * gradients.rows.size() >> 32];
+    const GradientSum row{sample[2 * draw], sample[2 * draw + 1]};
     const double size = std::abs(row.gradient) * narrow.scale.gradient;
     hessian += row.hessian;
     blurred_hessian += size > 0 && size < 4 ? row.hessian : 0;
@@ -70,7 +72,8 @@ Penalty<double> FixedPoint::convert(const Penalty<double>& penalty) const {
 }
 
 FixedPoint wide_fixed_point(const Gradients& gradients) {
-  const double limit = 0x1p53 / static_cast<double>(std::max<size_t>(gradients.rows.size(), 8) + 1);
+  const double limit =
+      0x1p53 / static_cast<double>(std::max<size_t>(gradients.total_rows(), 8) + 1);
   return make_fixed_point(gradients,
                           {power_of_two_below(scale_to(limit - 1, gradients.largest.hessian)),
                            power_of_two_below(scale_to(limit - 1, gradients.largest.gradient))},
@@ -78,7 +81,7 @@ FixedPoint wide_fixed_point(const Gradients& gradients) {
 }
 
 FixedPoint choose_fixed_point(const Gradients& gradients, const Penalty<double>& penalty) {
-  if (gradients.rows.size() >= kFewRows) {
+  if (gradients.total_rows() >= kFewRows) {
     const FixedPoint narrow = narrow_fixed_point(gradients);
     if (is_precise_enough(narrow, gradients, penalty)) return narrow;
   }

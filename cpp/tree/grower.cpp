@@ -1,6 +1,7 @@
 #include "tree/grower.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <queue>
 
@@ -36,10 +37,12 @@ Restraint restraint_of(Team& team, const Params& params, const Gradients& gradie
     squares += own_squares;
     hessians += own_hessians;
   });
+  std::array<int64_t, 2> sums{hessians, squares};
+  gradients.peers->sum(sums);
   const GradientSum unit = gradients.unit;
-  const double hessian = static_cast<double>(hessians) / per_hessian * unit.hessian;
-  const double square = static_cast<double>(squares) / per_square * unit.gradient;
-  restraint.cat_prior = params.cat_smooth * hessian / static_cast<double>(gradients.rows.size());
+  const double hessian = static_cast<double>(sums[0]) / per_hessian * unit.hessian;
+  const double square = static_cast<double>(sums[1]) / per_square * unit.gradient;
+  restraint.cat_prior = params.cat_smooth * hessian / static_cast<double>(gradients.total_rows());
   restraint.cat_chance = params.cat_discount * square / hessian * unit.gradient;
   return restraint;
 }

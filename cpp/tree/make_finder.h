@@ -17,7 +17,7 @@ struct TrainingRows {
   size_t histogram_bytes = SIZE_MAX;
 };
 
-std::unique_ptr<Finder> make_finder(Team& team, const TrainingRows& rows, const Params& params,
-                                    bool constant_hessians);
+std::unique_ptr<Finder> make_finder(Team& team, const TrainingRows& rows, const Communicator& peers,
+                                    const Params& params, bool constant_hessians);
 
 }  // namespace hornbeam

@@ -19,8 +19,12 @@ class Sampler {
   Sampler(const Params& params, size_t features, Random random, Span<const double> weights = {});
 
   size_t features() const { return features_; }
+  // Unless it is empty, a row is drawn by its number here.
+  void number_rows(Span<const uint32_t> numbers) { row_numbers_ = numbers; }
   // In [0, 1).
-  double row_draw(size_t row) const { return rows_.uniform(row); }
+  double row_draw(size_t row) const {
+    return rows_.uniform(row_numbers_.empty() ? row : row_numbers_[row]);
+  }
   // From now on, takes the rows whose factor is not 0.
   void take_rows(const float* factors) { factors_ = factors; }
 
@@ -40,6 +44,7 @@ class Sampler {
 
   size_t features_;
   Span<const double> weights_;
+  Span<const uint32_t> row_numbers_;
   const float* factors_ = nullptr;
   double subsample_;
   double level_rate_;

@@ -71,8 +71,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import the estimators on first use, because scikit-learn is optional and slow to load."""
-    if name not in (*__all__, "sklearn"):
+    """Import the estimators and Dask on first use: their libraries are optional and slow."""
+    if name in ("dask", "sklearn"):
+        return importlib.import_module(f"hornbeam.{name}")
+    if name not in __all__:
         raise AttributeError(f"module 'hornbeam' has no attribute {name!r}")
-    estimators = importlib.import_module("hornbeam.sklearn")
-    return estimators if name == "sklearn" else getattr(estimators, name)
+    return getattr(importlib.import_module("hornbeam.sklearn"), name)

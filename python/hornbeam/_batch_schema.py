@@ -20,20 +20,26 @@ from hornbeam._table import CATEGORY, NUMBER, Column, Level
 
 def learn_schema(batches: Batches, names: Names, types: Names, weights: Floats | None) -> Schema:
     """Return the schema of training data."""
+    schema, doubtful = learn_kinds(batches, names, types, weights)
+    schema = replace(schema, types=types or default_types(batches.sample))
+    # An offset depends on all a column's values, which are gathered for one column at a time.
+    return with_offsets(schema, ((i, distinct_values(batches, i)) for i in sorted(doubtful)))
+
+
+def learn_kinds(
+    batches: Batches, names: Names, types: Names, weights: Floats | None
+) -> tuple[Schema, set[int]]:
+    """Return the schema without its offsets, and the columns whose values float64 might merge."""
     doubtful: set[int] = set()
 
     def schemas() -> Iterator[Schema]:
         for rows, batch in batches:
-            doubtful.update(columns_needing_offsets(batch))
+            for index, column, _ in columns_to_learn(batch, None, None):
+                if column.kind != CATEGORY and may_need_offset(column.values):
+                    doubtful.add(index)
             yield Schema.learn(batch, names, types, None if weights is None else weights[rows])
 
-    schema = replace(merge(schemas()), types=types or default_types(batches.sample))
-    # An offset depends on all a column's values, which are gathered for one column at a time.
-    values = (
-        (index, [distinct_values(batch, index) for _, batch in batches])
-        for index in sorted(doubtful)
-    )
-    return with_offsets(schema, values)
+    return merge(schemas()), doubtful
 
 
 def merge(schemas: Iterable[Schema]) -> Schema:
@@ -59,14 +65,12 @@ def merge(schemas: Iterable[Schema]) -> Schema:
     return replace(whole, kinds=special, offsets=())
 
 
-def columns_needing_offsets(batch: Features) -> list[int]:
-    """Return the columns whose values float64 might merge."""
-    columns = columns_to_learn(batch, None, None)
-    return [i for i, c, _ in columns if c.kind != CATEGORY and may_need_offset(c.values)]
+def distinct_values(batches: Batches, index: int) -> NDArray[Any]:
+    """Return the integers or times that are present in a column."""
+    return joined(_distinct_in(batch, index) for _, batch in batches)
 
 
-def distinct_values(batch: Features, index: int) -> NDArray[Any]:
-    """Return the values that are present in a column."""
+def _distinct_in(batch: Features, index: int) -> NDArray[Any]:
     types = tuple("c" if other == index else "q" for other in range(batch.shape[1]))
     column = next(c for other, c, _ in columns_to_learn(batch, types, None) if other == index)
     values = column.present()
@@ -74,16 +78,21 @@ def distinct_values(batch: Features, index: int) -> NDArray[Any]:
     return np.unique(values if is_exact else values[:0])
 
 
-def with_offsets(schema: Schema, values: Iterable[tuple[int, list[NDArray[Any]]]]) -> Schema:
-    """Return the schema with offsets, given some columns' distinct values in each batch."""
-    offsets = {}
-    for index, parts in values:
-        parts = [part for part in parts if part.size]
-        if parts and schema.kind(index).name != CATEGORY:
-            # NumPy would join signed and unsigned integers as floats.
-            dtype = np.uint64 if any(part.dtype == np.uint64 for part in parts) else None
-            joined = np.concatenate(parts, dtype=dtype, casting="unsafe")
-            offsets[index] = offset_for(schema.label(index), joined, schema.missing)
+def joined(parts: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """Return the distinct values of a column, given those of some batches."""
+    parts = [part for part in parts if part.size]
+    # NumPy would join signed and unsigned integers as floats.
+    dtype = np.uint64 if any(part.dtype == np.uint64 for part in parts) else None
+    return np.unique(np.concatenate(parts, dtype=dtype, casting="unsafe") if parts else [])
+
+
+def with_offsets(schema: Schema, columns: Iterable[tuple[int, NDArray[Any]]]) -> Schema:
+    """Return the schema with offsets, given some columns' distinct values."""
+    offsets = {
+        index: offset_for(schema.label(index), values, schema.missing)
+        for index, values in columns
+        if values.size and schema.kind(index).name != CATEGORY
+    }
     return schema.with_offsets(offsets)
 
 

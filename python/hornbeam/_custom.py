@@ -32,7 +32,7 @@ def check_derivatives(pair: Any, shape: tuple[int, ...], round_number: int) -> D
                 f"{rows} rows and {outputs} outputs."
             )
         values = values.reshape(rows, outputs)
-        if not max(-values.min(), values.max()) <= 1e100:
+        if not max(-values.min(initial=0), values.max(initial=0)) <= 1e100:
             row = np.argmin((abs(values) <= 1e100).all(axis=1))
             raise ValueError(
                 f"In round {round_number}, the {name} of row {row} is {values[row].squeeze()}. "

@@ -12,8 +12,7 @@ from hornbeam._files import CsvOptions, bytes_to_load, read_batches, refuse_opti
 from hornbeam._inputs import Data, Edit, Features, Input, as_features, is_paths, take_columns
 from hornbeam._memory import Memory
 from hornbeam._row_info import ROW_FIELDS
-from hornbeam._sparse import SparseFeatures
-from hornbeam._survey import survey
+from hornbeam._survey import bytes_to_train, survey
 from hornbeam.data_iter import DataIter, Replay, read_iterator
 
 
@@ -76,10 +75,8 @@ class Loader:
     ) -> tuple[Features | Batches, dict[str, Any]]:
         given = data if isinstance(data, Input) else Input(as_features(data, self.missing))
         given = take_columns(given, named)
-        features, (rows, width) = given.features, given.features.shape
-        size = (
-            32 * len(features.values) if isinstance(features, SparseFeatures) else 12 * rows * width
-        )
+        features, rows = given.features, given.features.shape[0]
+        size = bytes_to_train(features)
         if size <= self.memory.limit:
             return features, given.info
         step = max(rows * self.memory.batch_bytes // size, 1)

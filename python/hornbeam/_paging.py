@@ -36,14 +36,14 @@ class Pager:
         self._memory, self._threads = memory, threads
         self._is_sparse = isinstance(batches.sample, SparseFeatures)
         self._sample = view(schema, batches.sample, names)
-        self._row_entries = max(batches.entries / batches.rows, 1)
+        self._row_entries = max(batches.entries / max(batches.rows, 1), 1)
         # A value in a block, with its code. Sparse ones are copied as they are sorted by column.
         value_bytes = 40 if self._is_sparse else 6 if self._sample.fits_float32 else 10
         self._block_row_bytes = value_bytes * self._row_entries
 
     def bin(self, weights: Floats | None, max_bin: int, reference: Bins | None) -> Bins:
         """Return the bins: as pages, or in one piece if training on that fits in memory."""
-        memory, threads = self._memory, self._threads
+        memory = self._memory
         pages = self._plan(weights, max_bin, reference).to_pages(memory.new_cache(resident=True))
         # Training holds each code by column and by row.
         code_bytes = 10 if self._is_sparse else 2.5 if max_bin <= 256 else 5
@@ -51,9 +51,11 @@ class Pager:
         _native.release_free_memory()
         # In one piece, sparse features may be held in column blocks too.
         needed = (code_bytes + 12 * self._is_sparse) * self._batches.entries
-        return (
-            pages.gather(threads) if needed <= memory.resident_bytes + memory.page_bytes else pages
-        )
+        fits = needed <= memory.resident_bytes + memory.page_bytes
+        return self._in_one_piece(pages) if fits else pages
+
+    def _in_one_piece(self, pages: _native.PagedMatrix) -> Bins:
+        return pages.gather(self._threads)
 
     def _encode(self, pages: _native.PagedMatrix, page_rows: int) -> None:
         for block in self._blocks(page_rows, np.arange(self._schema.width, dtype=np.uint32)):
@@ -72,29 +74,33 @@ class Pager:
     ) -> _native.BinPlan:
         rows, width = self._batches.rows, self._schema.width
         plan = _native.BinPlan(self._sample, rows, max_bin, reference.layout if reference else None)
-        block_bytes = min(rows, _native.SKETCH_BLOCK) * self._block_row_bytes
-        groups = min(math.ceil(block_bytes / self._memory.block_bytes(rows)), width)
+        groups, largest = self._groups(), 0 if weights is None else weights.max()
         for first in range(groups):
             # Dealt in turn, because a sparse matrix's first features are often its fullest.
             features = np.arange(first, width, groups, dtype=np.uint32)
             while features.size:
-                sketches = self._sketch(features, weights, max_bin)
+                # A pass sketches as many of the features as fit.
+                sketches = _native.BlockSketches(
+                    max_bin, rows, largest, self._memory.resident_bytes
+                )
+                self._sketch(sketches, features, weights)
                 plan.add(sketches, features, self._threads)
                 features = features[min(sketches.kept, len(features)) :]
         return plan
 
+    def _groups(self) -> int:
+        """Return the number of groups of features whose blocks of values each fit in memory."""
+        rows = self._batches.rows
+        block_bytes = min(rows, _native.SKETCH_BLOCK) * self._block_row_bytes
+        return min(math.ceil(block_bytes / self._memory.block_bytes(rows)), self._schema.width)
+
     def _sketch(
-        self, features: NDArray[np.uint32], weights: Floats | None, max_bin: int
-    ) -> _native.BlockSketches:
-        """Return the sketches of as many of the features as fit, from one pass."""
-        size, largest = _native.SKETCH_BLOCK, 0 if weights is None else weights.max()
-        sketches = _native.BlockSketches(
-            max_bin, self._batches.rows, largest, self._memory.resident_bytes
-        )
+        self, sketches: _native.BlockSketches, features: NDArray[np.uint32], weights: Floats | None
+    ) -> None:
+        size = _native.SKETCH_BLOCK
         for index, block in enumerate(self._blocks(size, features)):
             own = None if weights is None else weights[index * size :][:size]
             sketches.add(block, own, self._threads)
-        return sketches
 
     def _blocks(self, size: int, features: NDArray[np.uint32]) -> Iterator[_native.RawSource]:
         """Yield some features in blocks of so many rows, whatever the batches' sizes."""

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hornbeam import _native
 from hornbeam._arrays import Floats, as_base_margins, as_column, as_labels, as_queries, as_weights
 from hornbeam._params import check_choice
 
 
-def _queries_of_groups(group: ArrayLike, rows: int) -> NDArray[np.intp]:
+def queries_of_groups(group: ArrayLike, rows: int) -> NDArray[np.intp]:
+    """Return the number of each row's query, given the queries' sizes in order."""
     sizes = np.asarray(group)
     if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or (sizes < 0).any() or (sizes % 1).any():
         raise ValueError("group must list the number of rows in each query.")
@@ -28,13 +30,16 @@ _CHECKS: dict[str, Callable[[Any, int], NDArray[Any]]] = {
     "label_lower_bound": partial(as_column, "label_lower_bound"),
     "label_upper_bound": partial(as_column, "label_upper_bound"),
     "qid": as_queries,
-    "group": _queries_of_groups,
+    "group": queries_of_groups,
 }
 ROW_FIELDS = ("label", "weight", "base_margin", "qid", "label_lower_bound", "label_upper_bound")
 
 
 class RowInfo:
     """The base of every matrix class."""
+
+    # Set if the rows are one worker's share of some data.
+    _communicator: _native.Communicator | None = None
 
     def __init__(self, rows: int) -> None:
         self._rows = rows
@@ -91,6 +96,9 @@ class RowInfo:
         check_choice("field", field, ("group_ptr",))
         sizes = self.get_group()
         return np.concatenate([[0], np.cumsum(sizes)]) if sizes.size else sizes
+
+    def _is_empty(self) -> bool:
+        return self._rows == 0 and self._communicator is None
 
     def _flat(self, field: str) -> Floats:
         values = self._info.get(field, np.empty(0))

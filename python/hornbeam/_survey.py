@@ -29,7 +29,7 @@ def survey(
 
     ``keep`` is shown each batch, and ``read_again`` then gives them all once more.
     """
-    columns, info = _Columns(), _Info()
+    columns, info = ColumnSurvey(), _Info()
     rows = entries = 0
     for number, given in enumerate(inputs):
         batch = given.features
@@ -43,15 +43,23 @@ def survey(
             raise ValueError(f"In batch {number}, which starts at row {rows}: {error}") from None
         keep(batch)
         rows += batch.shape[0]
-        entries += (
-            len(batch.values) if isinstance(batch, SparseFeatures) else math.prod(batch.shape)
-        )
+        entries += count_entries(batch)
     if rows == 0:
         raise ValueError("The data is empty: no batch has any rows.")
     return Batches(read_again, columns.sample(), rows, entries), info.whole()
 
 
-class _Columns:
+def count_entries(batch: Features) -> int:
+    """Return the number of values that a batch stores."""
+    return len(batch.values) if isinstance(batch, SparseFeatures) else math.prod(batch.shape)
+
+
+def bytes_to_train(batch: Features) -> int:
+    """Return the memory that it takes to hold a batch's values and to train on them."""
+    return count_entries(batch) * (32 if isinstance(batch, SparseFeatures) else 12)
+
+
+class ColumnSurvey:
     """Finds the form that suits every batch."""
 
     def __init__(self) -> None:
@@ -61,6 +69,7 @@ class _Columns:
         self._lead_of_text = Counter[str | int]()
 
     def add(self, batch: Features) -> None:
+        """Take in a batch, or raise ValueError if it does not agree with the first."""
         first = self._first = self._first or batch.take(_NO_ROWS)
         if _form(batch) != _form(first):
             raise ValueError(f"it is {_form(batch)}, but the first batch is {_form(first)}.")
@@ -80,6 +89,7 @@ class _Columns:
                 self._lead_of_text[key] += len(column.values) * (1 if is_text else -1)
 
     def sample(self) -> Features:
+        """Return features without rows, in that form."""
         assert self._first is not None
         if not isinstance(self._first, Table):
             return self._first

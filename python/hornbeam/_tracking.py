@@ -112,7 +112,9 @@ class TrackedMatrix:
         # The labels' size tells the core how finely to keep leaves.
         labels = matrix._info.get("label", np.empty(0)).reshape(1, -1)
         targets = (
-            _native.Targets(labels, weights, None) if is_custom else targets_of(matrix, settings)
+            _native.Targets(labels, weights, None, matrix._communicator)
+            if is_custom
+            else targets_of(matrix, settings)
         )
         source = matrix._for_training(schema, settings, threads)
         return _native.Trainer(
@@ -128,7 +130,7 @@ class TrackedMatrix:
 def targets_of(matrix: DMatrix, settings: Settings) -> _native.Targets:
     """Return the labels that the objective needs, with the rows' weights and queries."""
     info, kind = matrix._info, settings.objective_spec.labels
-    if matrix.num_row() == 0:
+    if matrix._is_empty():
         raise ValueError("The data is empty: it has no rows to train or evaluate on.")
     fields = ["label_lower_bound", "label_upper_bound"] if kind == "bounds" else ["label"]
     if not all(field in info for field in fields):
@@ -146,4 +148,4 @@ def targets_of(matrix: DMatrix, settings: Settings) -> _native.Targets:
             f"label has {len(labels)} columns, but this model, with {settings['objective']}, "
             f"takes {wanted}."
         )
-    return _native.Targets(labels, info.get("weight"), info.get("qid"))
+    return _native.Targets(labels, info.get("weight"), info.get("qid"), matrix._communicator)

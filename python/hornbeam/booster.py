@@ -189,7 +189,7 @@ class Booster(PredictingModel):
 
     def _start(self, dtrain: DMatrix, is_custom: bool) -> None:
         """Prepare to train on a matrix: make a model without trees, or reconcile the schemas."""
-        if check_matrix("dtrain", dtrain).num_row() == 0:
+        if check_matrix("dtrain", dtrain)._is_empty():
             raise ValueError("The data is empty: it has no rows to train on.")
         settings, columns = self._settings, np.shape(dtrain._info.get("label", []))[1:]
         if self._model is None:

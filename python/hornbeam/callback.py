@@ -70,11 +70,14 @@ class CallbackContainer:
 
     def after_iteration(self, model: Any, epoch: int, dtrain: Any, evals: Any) -> bool:
         """Score the round, and return whether any callback stops training."""
-        for name, scores in model._evaluate(evals or [], self.metric, self._output_margin).items():
+        for name, scores in self._score(model, evals or []).items():
             for metric, score in scores.items():
                 self.history.setdefault(name, {}).setdefault(metric, []).append(score)
         stops = [each.after_iteration(model, epoch, self.history) for each in self.callbacks]
         return any(stops)
+
+    def _score(self, model: Any, evals: Any) -> Any:
+        return model._evaluate(evals, self.metric, self._output_margin)
 
     def _pass_on(self, model: Any, hook: str) -> Any:
         for callback in self.callbacks:

@@ -62,11 +62,7 @@ def train(
     """
     evals = list(evals or [])
     booster = Booster(params, model_file=xgb_model)
-    booster._start(dtrain, obj is not None)
-    if not booster._run():
-        booster.set_attr(**dict.fromkeys(BEST))
-    # A fault in an evaluation set shows now, not after the first round.
-    booster._evaluate(evals)
+    begin(booster, dtrain, evals, obj is not None)
     watchers = with_watchers(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
     container = CallbackContainer(watchers, custom_metric, output_margin=obj is not None)
     if evals_result is not None:
@@ -80,6 +76,15 @@ def train(
         lambda model, epoch: model.update(dtrain, epoch, obj),
     )
     return trained.reset()
+
+
+def begin(booster: Booster, dtrain: DMatrix, evals: Evals, is_custom: bool) -> None:
+    """Prepare a booster for a run."""
+    booster._start(dtrain, is_custom)
+    if not booster._run():
+        booster.set_attr(**dict.fromkeys(BEST))
+    # A fault in an evaluation set shows now, not after the first round.
+    booster._evaluate(evals)
 
 
 def with_watchers(

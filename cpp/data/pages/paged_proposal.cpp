@@ -4,8 +4,9 @@
 
 namespace hornbeam {
 
-PagedProposal::PagedProposal(const PagedMatrix& fine, size_t max_bin)
-    : reader_(fine),
+PagedProposal::PagedProposal(const PagedMatrix& fine, size_t max_bin, const Communicator& peers)
+    : peers_(peers),
+      reader_(fine),
       of_page_(reader_.page(), max_bin),
       coarse_(of_page_.matrix().blank(0), fine.store().cache()) {
   coarse_.restart(of_page_.matrix(), fine.page_rows());
@@ -30,6 +31,7 @@ void PagedProposal::propose(Team& team, Span<const uint32_t> weights) {
       }
     });
   });
+  if (!peers_.is_alone()) combine(tables);
   for_each_feature([&](size_t slot) {
     if (of_page_.has_too_many_bins(features[slot])) of_page_.merge_bins(slot, tables[slot]);
   });
@@ -41,6 +43,21 @@ void PagedProposal::propose(Team& team, Span<const uint32_t> weights) {
         for_each_feature([&](size_t slot) { of_page_.recode(slot, tables[slot].codes); });
         coarse_.add(team, of_page_.matrix());
       });
+}
+
+// Adds the other workers' weights of each fine bin to ours.
+void PagedProposal::combine(Span<Proposal::Scratch> tables) const {
+  std::vector<int64_t> sums;
+  for (size_t slot = 0; slot < tables.size(); ++slot) {
+    const BinnedFeature& feature = reader_.page().stored()[slot];
+    if (of_page_.has_too_many_bins(feature)) tables[slot].weights.resize(feature.bins() + 1);
+    sums.insert(sums.end(), tables[slot].weights.begin(), tables[slot].weights.end());
+  }
+  peers_.sum(sums);
+  const int64_t* next = sums.data();
+  for (Proposal::Scratch& table : tables) {
+    for (uint64_t& weight : table.weights) weight = *next++;
+  }
 }
 
 }  // namespace hornbeam

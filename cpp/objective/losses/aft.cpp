@@ -14,14 +14,14 @@ class Aft final : public LogLink {
   // The mean logarithm of the known bounds.
   std::vector<double> estimate_base_margins(const Targets& targets) const override {
     const std::vector<double> logs = FailureTime::log_bounds(targets);
-    double sum = 0;
-    double weight = 0;
-    for (size_t i = 0; i < logs.size(); ++i) {
-      if (!std::isfinite(logs[i])) continue;
-      sum += targets.weight(i % targets.rows()) * logs[i];
-      weight += targets.weight(i % targets.rows());
-    }
-    return {weight > 0 ? sum / weight : 0};
+    const std::vector<double> sums = sum_over_rows(targets, 2, [&](size_t i, double* out) {
+      for (const double bound : {logs[i], logs[targets.rows() + i]}) {
+        if (!std::isfinite(bound)) continue;
+        out[0] += targets.weight(i) * bound;
+        out[1] += targets.weight(i);
+      }
+    });
+    return {sums[1] > 0 ? sums[0] / sums[1] : 0};
   }
 
   void prepare(Team& /*team*/, const Targets& targets, Planes<const double> /*margins*/,

@@ -26,15 +26,13 @@ class Expectile final : public Objective {
     const double a = params().expectile_alpha[output];
     double score = mean_label(column);
     for (int step = 0; step < 8; ++step) {
-      double gradient = 0;
-      double hessian = 0;
-      for (size_t i = 0; i < column.rows(); ++i) {
+      const std::vector<double> sums = sum_over_rows(column, 2, [&](size_t i, double* out) {
         const double c =
             column.weight(i) * (a + (1 - 2 * a) * static_cast<double>(score >= column.labels[i]));
-        gradient += c * (score - column.labels[i]);
-        hessian += c;
-      }
-      score -= hessian > 0 ? gradient / hessian : 0;
+        out[0] += c * (score - column.labels[i]);
+        out[1] += c;
+      });
+      score -= sums[1] > 0 ? sums[0] / sums[1] : 0;
     }
     return score;
   }

@@ -28,6 +28,7 @@ class Exponential final : public LogitLink<2> {
         const double loss = (1 - 2 * targets.planes()[k][i]) * margins[k][i];
         worst_[k] = targets.weight(i) > 0 ? std::max(worst_[k], loss) : worst_[k];
       }
+      worst_[k] = targets.peers->max_of(worst_[k]);
     }
   }
 

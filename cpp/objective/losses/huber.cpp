@@ -28,13 +28,13 @@ class Huber final : public Objective {
           sizes_[i] = {std::abs(margins[k][i] - labels[i]), targets.weight(i)};
         }
       });
-      deltas_[k] = weighted_quantile(sizes_, params().huber_alpha);
+      deltas_[k] = weighted_quantile(*targets.peers, sizes_, params().huber_alpha);
       if (deltas_[k] > 0) continue;
       // Most rows fit exactly. A delta of 0 would give up on the others.
-      const auto missed = std::partition(sizes_.begin(), sizes_.end(),
-                                         [](Weighted size) { return size.value > 0; });
-      deltas_[k] = weighted_quantile({sizes_.data(), static_cast<size_t>(missed - sizes_.begin())},
-                                     params().huber_alpha);
+      const auto end = std::partition(sizes_.begin(), sizes_.end(),
+                                      [](Weighted size) { return size.value > 0; });
+      const Span<Weighted> missed(sizes_.data(), end - sizes_.begin());
+      deltas_[k] = weighted_quantile(*targets.peers, missed, params().huber_alpha);
     }
   }
 

@@ -35,8 +35,9 @@ class LambdaRank final : public Objective {
           RankedList& list = lists_[thread];
           for (size_t query = first; query < first + count; ++query) {
             rank(query, margins[0].data(), list);
+            const size_t key = targets.peers->row_number(queries_->rows(query)[0]);
             const double total = top_ < SIZE_MAX ? list.add_top_pairs(top_)
-                                                 : list.add_drawn_pairs(pairs_, random.fork(query));
+                                                 : list.add_drawn_pairs(pairs_, random.fork(key));
             double scale = weight_scale_;
             if (params().lambdarank_normalization && total > 0) {
               scale *=
@@ -60,10 +61,9 @@ class LambdaRank final : public Objective {
     discounts_ = std::make_unique<Discounts>(targets, *queries_,
                                              measure_ == 'n' && params().ndcg_exp_gain, top_);
     gradients_.resize(targets.rows());
-    double weight = 0;
-    for (size_t query = 0; query < queries_->size(); ++query)
-      weight += targets.weight(queries_->rows(query)[0]);
-    weight_scale_ = static_cast<double>(queries_->size()) / weight;
+    const std::vector<double> sums = queries_->sum(
+        targets, [](size_t /*query*/, double weight) { return std::pair(1.0, weight); });
+    weight_scale_ = sums[0] / sums[1];
   }
 
   void rank(size_t query, const double* margins, RankedList& list) const {

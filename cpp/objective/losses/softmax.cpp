@@ -35,16 +35,15 @@ class Softmax final : public Objective {
         continue;
       }
       fail("With num_class=", classes_, ", labels must be whole numbers from 0 to ", classes_ - 1,
-           ", but label[", i, "] is ", label, ".");
+           ", but label[", targets.peers->row_number(i), "] is ", label, ".");
     }
   }
 
   // The logarithms of the classes' shares, centred.
   std::vector<double> estimate_base_margins(const Targets& targets) const override {
-    std::vector<double> margins(classes_);
-    for (size_t i = 0; i < targets.rows(); ++i) {
-      margins[static_cast<size_t>(targets.labels[i])] += targets.weight(i);
-    }
+    std::vector<double> margins = sum_over_rows(targets, classes_, [&](size_t i, double* sums) {
+      sums[static_cast<size_t>(targets.labels[i])] += targets.weight(i);
+    });
     const double weight = std::accumulate(margins.begin(), margins.end(), 0.0);
     for (double& margin : margins) margin = std::log(margin / weight + 1e-6);
     const double sum = std::accumulate(margins.begin(), margins.end(), 0.0);

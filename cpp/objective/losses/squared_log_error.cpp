@@ -20,7 +20,7 @@ class SquaredLogError final : public Objective {
   double best_constant(const Targets& column, size_t /*output*/) const override {
     std::vector<double> logs(column.labels.begin(), column.labels.end());
     transform({logs.data(), 1, logs.size(), 0}, [&](Doubles y) { return log1p(y); });
-    return std::expm1(mean_label({logs, column.weights}));
+    return std::expm1(mean_label({logs, column.weights, 1, {}, column.peers}));
   }
 
   void prepare(Team& /*team*/, const Targets& targets, Planes<const double> /*margins*/,

@@ -17,7 +17,7 @@ class ApproxFinder final : public Base {
 
   void start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) override {
     const Gradients& gradients = outputs[0];
-    if (weights_.empty() || !constant_hessians_) {
+    if (!has_proposed_ || !constant_hessians_) {
       weights_.resize(gradients.rows.size());
       const double scale = 0x1p30 / std::max<double>(gradients.largest.hessian, 0x1p-100);
       team.for_each_block(weights_.size(), 8192,
@@ -27,6 +27,7 @@ class ApproxFinder final : public Base {
                             }
                           });
       proposal_->propose(team, weights_);
+      has_proposed_ = true;
     }
     Base::start_tree(team, outputs, sampler);
   }
@@ -34,6 +35,7 @@ class ApproxFinder final : public Base {
  private:
   std::unique_ptr<Proposer> proposal_;
   bool constant_hessians_;
+  bool has_proposed_ = false;
   std::vector<uint32_t> weights_;  // The hessians as whole numbers, whose sums are exact.
 };
 

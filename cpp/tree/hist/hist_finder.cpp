@@ -26,9 +26,9 @@ HistFinder::HistFinder(const BinnedMatrix& layout, const std::vector<size_t>& pa
 
 void HistFinder::start_tree(Team& team, Span<const Gradients> outputs, const Sampler& sampler) {
   outputs_ = outputs.size();
+  Finder::start_tree(team, outputs, sampler);
   load_panels(team, sampler,
               std::exchange(loaded_version_, matrix_.version()) != matrix_.version());
-  Finder::start_tree(team, outputs, sampler);
   set_channels(team, outputs);
   pool_.reset(panels_.cells() * channels_.size());
   nodes_.assign(1, {0, 0, {}, rows().sampled_rows(0)});
@@ -67,7 +67,7 @@ void HistFinder::load_panels(Team& team, const Sampler& sampler, bool is_new) {
   if (is_new) {
     const ListedFeatures listed =
         divide_listed_features(matrix_, params_, outputs_ > 1 ? 0 : local_bins_);
-    panels_.set_listed_features(matrix_, listed.thick);
+    panels_.set_listed_features(matrix_, listed.thick, peers());
     panels_.fill_listed_features(team, matrix_);
     thin_features_.reset();
     if (!listed.thin.empty()) {
@@ -247,10 +247,6 @@ std::optional<Split> HistFinder::split_of(const BestCut& cut) const {
 void HistFinder::apply_splits(Team& team, Span<const Branch> branches) {
   route_rows(team, branches, matrix_, partition());
   add_children(branches);
-  count_rows(branches);
-}
-
-void HistFinder::count_rows(Span<const Branch> branches) {
   for (const Branch& branch : branches) {
     for (const size_t child : {branch.left, branch.left + 1})
       nodes_[child].rows = rows().sampled_rows(child);

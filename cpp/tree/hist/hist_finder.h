@@ -29,7 +29,7 @@ class HistFinder : public Finder {
     size_t parent = 0;
     size_t sibling = 0;
     Histogram histogram;
-    size_t rows = 0;  // Those that are sampled.
+    size_t rows = 0;  // Those that are sampled, of every worker.
     // With pages, the sums of its rows: for the panels, if they are to be built, and by category.
     WideCell* summed = nullptr;
     WideCell* summed_levels = nullptr;
@@ -46,7 +46,6 @@ class HistFinder : public Finder {
               std::vector<std::optional<Split>>& splits);
   void close_parents();
   void add_children(Span<const Branch> branches);
-  void count_rows(Span<const Branch> branches);
 
   const BinnedMatrix& layout() const { return matrix_; }
   size_t kept_bytes() const { return kept_bytes_; }

@@ -31,7 +31,7 @@ void PagedFinder::store_lists(Team& team) {
   for (const BinnedFeature& feature : layout().stored()) {
     if (feature.listed && feature.codes() > 1) listed.push_back(feature.index);
   }
-  panels().set_listed_features(layout(), listed);
+  panels().set_listed_features(layout(), listed, peers());
   lists_ = std::make_unique<PageStore>(pages_.store().cache());
   if (listed.empty()) return;
   reader_->for_each(team, nullptr,
@@ -65,6 +65,7 @@ std::vector<std::optional<Split>> PagedFinder::find_splits(Team& team,
         requests.slice(splits.size(), requests.size() - splits.size());
     const size_t count = plan(rest, sums);
     pass(team, sums);
+    combine(rest.slice(0, count), sums.cells);
     search(team, rest.slice(0, count), splits);
   }
   close_parents();
@@ -88,12 +89,13 @@ size_t PagedFinder::plan(Span<const SplitRequest> requests, Sums& sums) {
     built.push_back(subtracts && !is_lighter_[node] ? state.sibling : node);
   }
 
-  if (cells_.size() < size()) {
+  if (cells_.size() < count + size()) {
     cells_ = {};
-    cells_ = Buffer<WideCell>(size());
+    cells_ = Buffer<WideCell>(count + size());
   }
-  WideCell* next = cells_.data();
-  std::fill_n(next, size(), WideCell{});
+  sums.cells = {cells_.data(), count + size()};
+  std::fill(sums.cells.begin(), sums.cells.end(), WideCell{});
+  WideCell* next = &cells_[count];
   for (const size_t node : built) {
     Family& family = sums.families.emplace_back();
     family.node = node;
@@ -119,8 +121,20 @@ void PagedFinder::pass(Team& team, const Sums& sums) {
     if (lists_->pages() > 0) lists_ahead->reach(index);
     add_page(team, index, first, sums);
   });
-  count_rows(waiting_);
   waiting_.clear();
+}
+
+void PagedFinder::combine(Span<const SplitRequest> requests, Span<WideCell> cells) {
+  const auto own_rows = [&](size_t node) { return static_cast<double>(rows().sampled_rows(node)); };
+  for (size_t i = 0; i < requests.size(); ++i) {
+    cells[i] = WideCell{own_rows(requests[i].node), own_rows(state_of(requests[i].node).sibling)};
+  }
+  peers().sum_whole({reinterpret_cast<double*>(cells.data()), 2 * cells.size()});
+  for (size_t i = 0; i < requests.size(); ++i) {
+    NodeState& state = state_of(requests[i].node);
+    state.rows = static_cast<size_t>(cells[i][0]);
+    state_of(state.sibling).rows = static_cast<size_t>(cells[i][1]);
+  }
 }
 
 void PagedFinder::add_page(Team& team, size_t index, size_t first_row, const Sums& sums) {

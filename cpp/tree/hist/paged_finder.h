@@ -1,4 +1,4 @@
-// The histogram finder, for rows that come a page at a time.
+// The histogram finder, for rows that come a page at a time, or that several workers share.
 //
 // Splits are not applied until the next search, so that one visit to a page both routes its rows
 // and adds them to the histograms. Those are then scanned as if they had been built in one go.
@@ -25,6 +25,7 @@ class PagedFinder : public HistFinder {
   struct Sums {
     std::vector<Family> families;
     std::vector<ManyLevels::Node> by_category;
+    Span<WideCell> cells;  // One for each request, to count rows in, and then all the above.
   };
 
   void load_panels(Team& team, const Sampler& sampler, bool is_new) override;
@@ -33,6 +34,8 @@ class PagedFinder : public HistFinder {
   // Makes room for the sums of as many of the requests as fit, and returns how many that is.
   size_t plan(Span<const SplitRequest> requests, Sums& sums);
   void pass(Team& team, const Sums& sums);
+  // Adds the other workers' sums to ours, and counts the rows of each node and its sibling.
+  void combine(Span<const SplitRequest> requests, Span<WideCell> cells);
   void add_page(Team& team, size_t index, size_t first_row, const Sums& sums);
 
   const PagedMatrix& pages_;

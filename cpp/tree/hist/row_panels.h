@@ -14,6 +14,7 @@
 #include <deque>
 #include <vector>
 
+#include "base/communicator.h"
 #include "data/binned_matrix.h"
 #include "data/pages/page_store.h"
 #include "tree/sampling.h"
@@ -63,7 +64,8 @@ PanelFeature panel_feature(const BinnedMatrix& matrix, const BinnedFeature& feat
 class RowPanels {
  public:
   // Makes room for these listed features, and no others.
-  void set_listed_features(const BinnedMatrix& layout, const std::vector<uint32_t>& indices);
+  void set_listed_features(const BinnedMatrix& layout, const std::vector<uint32_t>& indices,
+                           const Communicator& peers);
   // Beside those, makes room for the full columns in `mask`, less the constant ones.
   void set_full_features(const BinnedMatrix& layout, const FeatureMask& mask);
   // Each takes the codes of its kind of feature, from rows that have that layout.

@@ -1,4 +1,5 @@
 // How listed features become the sparse panels of RowPanels.
+#include <numeric>
 #include <utility>
 
 #include "tree/cell.h"
@@ -7,7 +8,8 @@
 namespace hornbeam {
 
 void RowPanels::set_listed_features(const BinnedMatrix& matrix,
-                                    const std::vector<uint32_t>& indices) {
+                                    const std::vector<uint32_t>& indices,
+                                    const Communicator& peers) {
   // A panel ends once its cells fill L1, unless its rows would be too short to repay their visit.
   constexpr size_t kCellsInL1 = 4096;
   constexpr size_t kShortRow = 16;
@@ -15,14 +17,21 @@ void RowPanels::set_listed_features(const BinnedMatrix& matrix,
   columns_.clear();
   panels_.clear();
   lists_.clear();
-  size_t entries_ahead = 0;
   for (const uint32_t index : indices) {
     features_.push_back(panel_feature(matrix, matrix.feature(index)));
-    entries_ahead += matrix.feature(index).entries;
   }
   std::stable_sort(features_.begin(), features_.end(), [](const auto& a, const auto& b) {
     return std::pair(a.codes, a.absent_code) < std::pair(b.codes, b.absent_code);
   });
+  // Every worker must lay out the same cells, so each goes by the most that any has.
+  std::vector<double> sizes;
+  sizes.reserve(features_.size());
+  for (const PanelFeature& feature : features_) {
+    sizes.push_back(static_cast<double>(matrix.feature(feature.index).entries));
+  }
+  peers.max(sizes);
+  const auto rows = static_cast<size_t>(peers.max_of(static_cast<double>(matrix.rows())));
+  auto entries_ahead = static_cast<size_t>(std::accumulate(sizes.begin(), sizes.end(), 0.0));
 
   listed_features_ = features_.size();
   listed_cells_ = 0;
@@ -32,9 +41,9 @@ void RowPanels::set_listed_features(const BinnedMatrix& matrix,
     size_t entries = 0;
     for (size_t i = first; i < features_.size(); ++i) {
       PanelFeature& feature = features_[i];
-      const size_t own_entries = matrix.feature(feature.index).entries;
+      const auto own_entries = static_cast<size_t>(sizes[i]);
       const size_t cells = lists.cells + feature.codes - 1;
-      const bool long_rows = std::min(entries, entries_ahead) >= kShortRow * matrix.rows();
+      const bool long_rows = std::min(entries, entries_ahead) >= kShortRow * rows;
       if (cells > 65536 || (cells > kCellsInL1 && long_rows) ||
           entries + own_entries > UINT32_MAX) {
         break;

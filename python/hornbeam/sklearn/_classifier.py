@@ -83,7 +83,7 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
         return np.asarray(self.classes_[found.argmax(axis=1)])
 
     def _encode_labels(self, sets: list[Rows], job: Job) -> list[Rows]:
-        labels = [_as_labels(rows["label"]) for rows in sets]
+        labels = [as_class_labels(rows["label"]) for rows in sets]
         if labels[0].ndim == 2:
             self._check_indicators(labels[0])
             self.classes_ = np.arange(labels[0].shape[1])
@@ -138,7 +138,8 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
         self.classes_ = np.arange(count) if description.classes is None else description.classes
 
 
-def _as_labels(y: ArrayLike) -> NDArray[Any]:
+def as_class_labels(y: ArrayLike) -> NDArray[Any]:
+    """Return labels as an array of one or two dimensions, none of them missing."""
     labels = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     if isinstance(y, list | tuple) and labels.dtype.kind == "U":
         # NumPy turns any NaN or number among strings into text.

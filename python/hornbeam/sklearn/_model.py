@@ -1,6 +1,6 @@
 """Fitting an estimator: its rows become matrices, and those a Booster."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -196,7 +196,7 @@ class XGBModel(Fitted):
         """Return the trained model, and fill the job's ``evals_result``."""
         if job.patience and not evals:
             raise ValueError("early_stopping_rounds needs a score to watch. Pass eval_set to fit.")
-        return train(
+        return self._training_function()(
             job.params,
             dtrain,
             job.rounds,
@@ -210,6 +210,9 @@ class XGBModel(Fitted):
             callbacks=self.callbacks,
             custom_metric=job.metric,
         )
+
+    def _training_function(self) -> Callable[..., Booster]:
+        return train
 
 
 class XGBRegressor(RegressorMixin, XGBModel):  # type: ignore[misc]

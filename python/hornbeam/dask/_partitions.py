@@ -1,0 +1,135 @@
+"""Cuts Dask collections into partitions, each with its rows' features, labels and so on."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import dask
+import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
+
+from hornbeam._arrays import as_queries
+
+# Some rows, as arguments of DMatrix.
+Piece: TypeAlias = dict[str, Any]
+# It has one piece, unless rows have come from other partitions to join their queries.
+Partition: TypeAlias = list[Piece]
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether a Dask collection is a frame or a series, and not an array."""
+    return not isinstance(data, da.Array)
+
+
+def row_counts(data: Any) -> tuple[float, ...]:
+    """Return the size of each of a collection's partitions, NaN where Dask does not know it."""
+    return (np.nan,) * data.npartitions if is_frame(data) else tuple(data.chunks[0])
+
+
+def partitions_of(data: Any, fields: Mapping[str, Any]) -> list[Any]:
+    """Return a delayed Partition for each of the data's. A field may name one of its columns."""
+    if not (dask.is_dask_collection(data) and getattr(data, "ndim", 0) == 2):
+        raise ValueError(
+            f"data must be a Dask array or frame with two dimensions, not {type(data).__name__} "
+            f"with shape {getattr(data, 'shape', ())}. Use dask.array.from_array or "
+            "dask.dataframe.from_pandas."
+        )
+    known_counts = functools.cache(lambda: _counted(data))
+    columns = {"data": _blocks(data)}
+    for name, values in fields.items():
+        if isinstance(values, str):
+            columns[name] = [values] * len(columns["data"])
+        elif values is not None:
+            is_alike = _are_cut_alike(data, values)
+            columns[name] = _blocks(values if is_alike else _recut(name, values, known_counts()))
+    rows = zip(*columns.values(), strict=True)
+    return [dask.delayed(_partition, pure=False)(list(columns), *blocks) for blocks in rows]
+
+
+def with_whole_queries(client: Any, parts: Sequence[Any]) -> list[Any]:
+    """Return futures of partitions that each hold whole queries. Only cut queries are moved."""
+    ids = client.gather(client.map(_query_ids, parts, pure=False))
+    holders = np.repeat(np.arange(len(parts)), list(map(len, ids)))
+    every = np.concatenate([some for some in ids if len(some)] or [[]])
+    _, queries, counts = np.unique(every, return_inverse=True, return_counts=True)
+    # Queries take turns among their holders, so that partitions keep about their sizes.
+    turns = np.cumsum(counts) - counts + np.arange(len(counts)) % counts
+    homes = holders[np.argsort(queries, kind="stable")[turns]][queries]
+
+    pieces: list[list[Any]] = [[] for _ in parts]
+    for number, own in enumerate(np.split(homes, np.cumsum(list(map(len, ids)))[:-1])):
+        for home in np.union1d(own, [number]):
+            goes = own == home
+            piece = parts[number]
+            if not goes.all():
+                piece = client.submit(_take_queries, piece, goes, pure=False)
+            pieces[home].append(piece)
+    return [
+        some[0] if len(some) == 1 else client.submit(sum, some, [], pure=False) for some in pieces
+    ]
+
+
+def take_rows(piece: Piece, rows: slice | NDArray[np.intp]) -> Piece:
+    """Return some of a piece's rows."""
+    return {
+        name: values if isinstance(values, str) else _by_position(values)[rows]
+        for name, values in piece.items()
+    }
+
+
+def _by_position(values: Any) -> Any:
+    return getattr(values, "iloc", values)
+
+
+def _partition(names: list[str], *blocks: Any) -> Partition:
+    return [dict(zip(names, blocks, strict=True))]
+
+
+def _blocks(collection: Any) -> list[Any]:
+    if not is_frame(collection):
+        collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
+    # Optimised apart, features and labels might each get their own shuffle, and so their own order.
+    blocks = collection.to_delayed(optimize_graph=False)
+    return list(blocks if is_frame(collection) else blocks.flat)
+
+
+def _are_cut_alike(data: Any, values: Any) -> bool:
+    """Sizes that are unknown are taken to agree. A worker checks that they do."""
+    return bool(dask.is_dask_collection(values)) and np.array_equal(
+        row_counts(data), row_counts(values), equal_nan=True
+    )
+
+
+def _counted(collection: Any) -> tuple[int, ...]:
+    counts = row_counts(collection)
+    if np.isnan(counts).any():
+        counts = dask.compute(*(block.shape[0] for block in _blocks(collection)))
+    return tuple(map(int, counts))
+
+
+def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
+    if not dask.is_dask_collection(values):
+        values = da.from_array(np.asanyarray(values), chunks=-1)
+    elif is_frame(values):
+        values = values.to_dask_array(lengths=True)
+    elif np.isnan(values.shape[0]):
+        values = values.copy().compute_chunk_sizes()
+    if values.shape[:1] != (sum(counts),):
+        raise ValueError(f"{name} has shape {values.shape}, but the data has {sum(counts)} rows.")
+    return values.rechunk({0: counts})
+
+
+def _ids_of(piece: Piece) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return each row's query id, and the query's number in order of first appearance."""
+    ids = np.ravel(piece["data"][piece["qid"]] if isinstance(piece["qid"], str) else piece["qid"])
+    return ids, as_queries(ids, piece["data"].shape[0])
+
+
+def _query_ids(part: Partition) -> NDArray[Any]:
+    ids, numbers = _ids_of(part[0])
+    return ids[np.unique(numbers, return_index=True)[1]]
+
+
+def _take_queries(part: Partition, is_taken: NDArray[np.bool_]) -> Partition:
+    return [take_rows(part[0], np.flatnonzero(is_taken[_ids_of(part[0])[1]]))]

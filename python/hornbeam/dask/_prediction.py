@@ -1,0 +1,155 @@
+"""Prediction, a partition at a time, as a Dask collection that is computed when asked for."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Future
+from numpy.typing import NDArray
+
+from hornbeam._inputs import Input
+from hornbeam.booster import Booster
+from hornbeam.config import config_context
+from hornbeam.dask._matrix import DaskDMatrix, check_client
+from hornbeam.dask._partitions import (
+    Partition,
+    Piece,
+    is_frame,
+    partitions_of,
+    row_counts,
+    take_rows,
+)
+from hornbeam.dask._pieces import Reading
+from hornbeam.dmatrix import DMatrix
+
+# Takes a model and a partition's rows.
+Method = Callable[[Any, Piece], NDArray[Any]]
+
+
+def predict(
+    client: Any,
+    model: Any,
+    data: Any,
+    output_margin: bool = False,
+    *,
+    missing: float | None = None,
+    **options: Any,
+) -> Any:
+    """Predict for a `DaskDMatrix`, or a Dask array or frame, or explain the predictions.
+
+    Parameters
+    ----------
+    client : distributed.Client or None
+    model : Booster, a future of one, or the dict that `train` returns
+    missing : number, optional
+        As in `DMatrix`.
+    **options
+        ``pred_leaf``, ``pred_contribs`` and the other options of `Booster.predict`.
+
+    Returns
+    -------
+    Dask collection
+        For a frame, a series or frame with its index, if the result has at most two dimensions.
+        Otherwise an array.
+    """
+    reading = data._reading if isinstance(data, DaskDMatrix) else Reading(None, {}, None, None)
+    marker = reading.missing if missing is None else missing
+    method = partial(
+        _predict, reading.column_info, marker, options | {"output_margin": output_margin}
+    )
+    return map_rows(client, method, _booster_of(model), data, {}, keeps_index=True)
+
+
+def inplace_predict(
+    client: Any,
+    model: Any,
+    data: Any,
+    iteration_range: tuple[int, int] = (0, 0),
+    predict_type: str = "value",
+    missing: float | None = None,
+    *,
+    base_margin: Any = None,
+    **options: Any,
+) -> Any:
+    """Predict for a Dask array or frame, as `Booster.inplace_predict` does. See `predict`."""
+    if isinstance(data, DaskDMatrix):
+        raise ValueError("inplace_predict takes a Dask array or frame. For a matrix, use predict.")
+    options |= {"iteration_range": iteration_range, "predict_type": predict_type}
+    method = partial(_predict_in_place, options | {"missing": missing})
+    fields = {"base_margin": base_margin}
+    return map_rows(client, method, _booster_of(model), data, fields, keeps_index=True)
+
+
+def map_rows(
+    client: Any, method: Method, model: Any, data: Any, fields: Mapping[str, Any], keeps_index: bool
+) -> Any:
+    """Return the method's results for each partition, one after another."""
+    is_matrix = isinstance(data, DaskDMatrix)
+    parts = data._in_order() if is_matrix else partitions_of(data, fields)
+    call = dask.delayed(partial(_call, method), pure=False)
+    # One row tells the shape and type of the results, and shows any error now.
+    first = parts[0] if is_matrix else partitions_of(data, fields)[0]
+    sample = check_client(client).compute(call(_shared(model), first, first_rows=1)).result()
+    call = partial(call, _shared(model))
+    if keeps_index and not is_matrix and is_frame(data) and sample.ndim <= 2:
+        import dask.dataframe as dd
+
+        indexed = [dask.delayed(_with_index)(call(part), part) for part in parts]
+        meta = _with_index(sample[:0], [{"data": data._meta}])
+        return dd.from_delayed(indexed, meta, data.divisions if data.known_divisions else None)
+    counts = data._row_counts if is_matrix else row_counts(data)
+    blocks = [
+        da.from_delayed(call(part), (count, *sample.shape[1:]), meta=sample[:0])
+        for part, count in zip(parts, counts, strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def _shared(model: Any) -> Any:
+    """Return the model as one task's result, so that a graph holds it only once."""
+    return model if isinstance(model, Future) else dask.delayed(model, traverse=False, pure=False)
+
+
+def _booster_of(model: Any) -> Any:
+    model = model["booster"] if isinstance(model, dict) else model
+    if not isinstance(model, Booster | Future):
+        raise ValueError(
+            f"model must be a Booster or train's result, not a {type(model).__name__}."
+        )
+    return model
+
+
+def _call(method: Method, model: Any, part: Partition, first_rows: int | None = None) -> Any:
+    piece = part[0] if first_rows is None else take_rows(part[0], slice(first_rows))
+    # Dask already runs a task on each of a worker's threads.
+    with config_context(nthread=1):
+        return np.asarray(method(model, piece))
+
+
+def _predict(
+    columns: Mapping[str, Any], missing: float | None, options: Any, booster: Booster, piece: Piece
+) -> NDArray[Any]:
+    # Any column that was named as a label or the like is left out.
+    wanted = {k: v for k, v in piece.items() if k in ("data", "base_margin") or isinstance(v, str)}
+    given = Reading(missing, {}, None, None).to_input(wanted)
+    margins = given.info.get("base_margin")
+    matrix = DMatrix(Input(given.features), base_margin=margins, **columns)
+    return booster.predict(matrix, **options)
+
+
+def _predict_in_place(options: Any, booster: Booster, piece: Piece) -> NDArray[Any]:
+    return booster.inplace_predict(**piece, **options)
+
+
+def _with_index(values: NDArray[Any], part: Partition) -> Any:
+    import pandas
+
+    index = part[0]["data"].index
+    return (
+        pandas.Series(values, index, name=0)
+        if values.ndim == 1
+        else pandas.DataFrame(values, index)
+    )
