@@ -36,6 +36,7 @@ inline void run_without_gil(size_t work, int threads, const std::function<void(T
 void bind_params(py::module_& module);
 void bind_data(py::module_& module);
 void bind_model(py::module_& module);
+void bind_communicator(py::module_& module);
 void bind_boost(py::module_& module);
 void bind_predict(py::module_& module);
 void bind_row(py::module_& module);

@@ -23,27 +23,6 @@ struct OwnedTargets {
   }
 };
 
-// Calls reduce(array, operation), which must change the array in place and not keep it.
-template <class T>
-std::function<void(Span<T>)> reducer(const py::function& reduce, const char* operation) {
-  return [reduce, operation](Span<T> values) {
-    if (values.empty()) return;
-    const py::gil_scoped_acquire acquire;
-    reduce(py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data(), py::none()),
-           operation);
-  };
-}
-
-void bind_communicator(py::module_& module) {
-  py::class_<Communicator, std::shared_ptr<Communicator>>(module, "Communicator")
-      .def(py::init([](const py::function& reduce, const std::vector<size_t>& part_rows,
-                       const std::vector<size_t>& own_parts) {
-        return Communicator({reducer<int64_t>(reduce, "add"), reducer<double>(reduce, "add"),
-                             reducer<double>(reduce, "maximum")},
-                            part_rows, own_parts);
-      }));
-}
-
 void bind_objective(py::module_& module) {
   py::class_<OwnedTargets>(module, "Targets")
       .def(py::init<Doubles, decltype(OwnedTargets::weights), decltype(OwnedTargets::queries),
@@ -117,7 +96,6 @@ void bind_evaluator(py::module_& module) {
 }  // namespace
 
 void bind_boost(py::module_& module) {
-  bind_communicator(module);
   bind_objective(module);
   bind_trainer(module);
   bind_evaluator(module);

@@ -21,6 +21,7 @@ PYBIND11_MODULE(_native, module) {
   hornbeam::bind_data(module);
   hornbeam::bind_model(module);
   hornbeam::bind_model_file(module);
+  hornbeam::bind_communicator(module);
   hornbeam::bind_boost(module);
   hornbeam::bind_predict(module);
   hornbeam::bind_row(module);

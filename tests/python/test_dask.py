@@ -1,6 +1,9 @@
 """Training on real worker processes, against other worker counts and against one process."""
 
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
@@ -338,7 +341,11 @@ def test_bad_data_is_named(client):
     for data, info, message in [
         (np.where(np.arange(ROWS)[:, None] == 702, np.inf, X), {}, "In partition 3: .* row 1 "),
         (X, {"weight": 0 * y}, "Every weight is zero"),
-        (X, {"base_margin": np.where(np.arange(ROWS) == 700, np.nan, y)}, "In partition 2: Each base"),
+        (
+            X,
+            {"base_margin": np.where(np.arange(ROWS) == 700, np.nan, y)},
+            "In partition 2: Each base",
+        ),
     ]:
         with pytest.raises(ValueError, match=message):
             trained(client, FOUR, {}, data, label=y, **info)
@@ -350,3 +357,10 @@ def test_bad_data_is_named(client):
         hbd.DaskDMatrix(client, X, y)
     with pytest.raises(ValueError, match="must be a DaskDMatrix"):
         hbd.train(client, {}, hb.DMatrix(X, y))
+
+
+def test_the_example_runs():
+    script = Path(__file__).resolve().parents[2] / "examples/on_a_cluster.py"
+    result = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr
+    assert float(result.stdout.split("Best AUC: ")[1][:5]) > 0.85

@@ -15,6 +15,7 @@ import hornbeam as hb
 import hornbeam.dask as hbd
 from clusters import cluster_of, matrix_on
 from helpers import task
+from hornbeam import _native
 from hornbeam.dask import _collectives
 
 pytestmark = pytest.mark.xdist_group("failing cluster")
@@ -114,7 +115,7 @@ class Box:
         self.senders, self.bytes = set(), 0
 
     def send(self, rank, message):
-        self.queues[self.rank][rank].put(message.copy())
+        self.queues[self.rank][rank].put(message)
 
     def receive(self, rank):
         message = self.queues[rank][self.rank].get(timeout=30)
@@ -130,9 +131,14 @@ def on_threads(size, function):
         return boxes, list(pool.map(function, boxes))
 
 
-@given(st.integers(1, 13), st.sampled_from([1, 7, 70_001]), st.sampled_from(["add", "maximum"]))
-def test_all_reduce_agrees_with_numpy(size, length, operation):
-    values = np.random.default_rng(size).integers(-99, 99, (size, length))
+@given(
+    st.integers(1, 13),
+    st.sampled_from([1, 7, 70_001]),
+    st.sampled_from(["add", "maximum"]),
+    st.sampled_from([np.int64, float]),
+)
+def test_all_reduce_agrees_with_numpy(size, length, operation, dtype):
+    values = np.random.default_rng(size).integers(-(2**31), 2**31, (size, length)).astype(dtype)
     expected = getattr(np, operation).reduce(values)
     on_threads(size, lambda box: _collectives.all_reduce(box, values[box.rank], operation))
     assert (values == expected).all()
@@ -143,7 +149,14 @@ def test_among_64_workers_none_receives_more_than_a_few_histograms():
     boxes, _ = on_threads(64, lambda box: _collectives.all_reduce(box, values[box.rank], "add"))
     assert (values == 64).all()
     assert max(len(box.senders) for box in boxes) == 6
-    assert max(box.bytes for box in boxes) < 2.5 * values[0].nbytes
+    assert max(box.bytes for box in boxes) < 1.25 * values[0].nbytes
+
+
+@given(st.lists(st.floats() | st.integers(-(2**32), 2**32).map(float)))
+def test_packing_loses_no_number(numbers):
+    sums = np.zeros(len(numbers))
+    _native.add_packed_sums(_native.pack_sums(np.array(numbers)), sums)
+    np.testing.assert_array_equal(sums, numbers)
 
 
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=20))

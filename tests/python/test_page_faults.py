@@ -82,7 +82,7 @@ def test_a_full_disk(tmp_path):
     assert result.stdout.count(f"Cannot write pages in '{tmp_path}': File too large") == 2
 
 
-def test_training_fits_under_a_cap_that_the_values_exceed():
+def test_training_fits_under_a_cap_of_a_tenth_of_the_values():
     run_script(r"""
         import re, resource
 
@@ -96,12 +96,16 @@ def test_training_fits_under_a_cap_that_the_values_exceed():
                 self.left -= 1
                 return self.left >= 0
 
-        wide = np.tile(X, 4)
-        used = 1024 * int(re.search(r"VmData:\s*(\d+)", open("/proc/self/status").read())[1])
-        cap = used + 20 * 10**6 + 32 * 100 * len(X)
+        def status(key):
+            return 1024 * int(re.search(key + r":\s*(\d+)", open("/proc/self/status").read())[1])
+
+        wide = np.tile(X, 8)
+        before, cap = status("VmRSS"), status("VmData") + 100 * wide.nbytes // 10
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-        matrix = hb.QuantileDMatrix(Rows(), memory_limit="20MB", nthread=1)
+        matrix = hb.QuantileDMatrix(Rows(), memory_limit="30MB", nthread=1)
         assert hb.train({"nthread": 1}, matrix, 1).num_boosted_rounds() == 1
+        peak = status("VmHWM") - before
+        assert peak < 30 * 10**6 + 32 * 100 * len(X), peak
     """)
 
 

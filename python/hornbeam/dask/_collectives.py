@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam import _native
 from hornbeam.dask._mailbox import Mailbox
 
 T = TypeVar("T")
@@ -20,8 +21,22 @@ def all_reduce(box: Mailbox, values: NDArray[Any], operation: str) -> None:
     Pairs of workers exchange sums, at twice the distance each time (Thakur, Rabenseifner and
     Gropp, 2005). Each takes on half of a large array, so a worker receives about twice its size.
     """
-    combine = getattr(np, operation)
     paired = 1 << (box.size.bit_length() - 1)
+    packs = operation == "add" and values.dtype == np.float64
+
+    def give(rank: int, part: NDArray[Any]) -> None:
+        box.send(rank, _native.pack_sums(part) if packs else part.copy())
+
+    def merge(rank: int, part: NDArray[Any]) -> None:
+        if packs:
+            _native.add_packed_sums(box.receive(rank), part)
+        else:
+            getattr(np, operation)(part, box.receive(rank), out=part)
+
+    def take(rank: int, part: NDArray[Any]) -> None:
+        part[:] = 0 if packs else box.receive(rank)
+        if packs:
+            merge(rank, part)
 
     def reduce(part: NDArray[Any], distance: int) -> None:
         if distance == paired:
@@ -30,24 +45,24 @@ def all_reduce(box: Mailbox, values: NDArray[Any], operation: str) -> None:
         divides = part.nbytes > _SMALL_BYTES and 2 * distance < paired
         halves = np.array_split(part, 2) if divides else [part, part]
         ours, theirs = halves if box.rank < partner else halves[::-1]
-        box.send(partner, theirs)
-        combine(ours, box.receive(partner), out=ours)
+        give(partner, theirs)
+        merge(partner, ours)
         reduce(ours, 2 * distance)
         if divides:
-            box.send(partner, ours)
-            theirs[:] = box.receive(partner)
+            give(partner, ours)
+            take(partner, theirs)
 
     # Each worker past a power of two goes through one below it.
     proxy = box.rank ^ paired
     if box.rank >= paired:
-        box.send(proxy, values)
-        values[:] = box.receive(proxy)
+        give(proxy, values)
+        take(proxy, values)
         return
     if proxy < box.size:
-        combine(values, box.receive(proxy), out=values)
+        merge(proxy, values)
     reduce(values, 1)
     if proxy < box.size:
-        box.send(proxy, values)
+        give(proxy, values)
 
 
 def largest(box: Mailbox, number: float) -> float:

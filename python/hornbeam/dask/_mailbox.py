@@ -5,20 +5,20 @@ A worker has a mailbox for each job. Its event loop fills the box, and the job's
 
 import asyncio
 import contextlib
-import itertools
 import pickle
-import threading
-from collections import defaultdict
+import queue
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from distributed import get_worker
+from distributed.comm import connect
 from distributed.protocol import to_serialize
 
 # The sender of commands. Workers have ranks from 0.
 CLIENT = -1
 # The longest that anyone waits before looking whether the job has failed or been cancelled.
-_WATCH_SECONDS = 0.2
+_WATCH_SECONDS = 0.3
 
 # By worker and job, since one process may have several workers.
 _BOXES: dict[tuple[str, str], "Mailbox"] = {}
@@ -38,11 +38,8 @@ class Mailbox:
     def __init__(self, worker: Any, job: str, addresses: list[str]) -> None:
         self.rank, self.size = addresses.index(worker.address), len(addresses)
         self._worker, self._job, self._addresses = worker, job, addresses
-        self._changed = threading.Condition()
-        self._arrived: dict[tuple[int, int], Any] = {}
-        self._sent, self._received = (
-            defaultdict[int, "itertools.count[int]"](itertools.count) for _ in range(2)
-        )
+        self._arrived = {rank: queue.SimpleQueue[Any]() for rank in range(CLIENT, self.size)}
+        self._waiting: dict[int, asyncio.Queue[Any]] = {}
         self._failure: Exception | None = None
         self._replies: list[bytes] = []
         self._is_done = asyncio.Event()
@@ -57,21 +54,27 @@ class Mailbox:
     def close(self) -> None:
         """Drop any later messages, and end the job's task at its next check."""
         _BOXES.pop((self._worker.address, self._job), None)
-        self._fail(CancelledError())
+        self._failure = self._failure or CancelledError()
+        for arrived in self._arrived.values():
+            arrived.put(None)
+        for waiting in self._waiting.values():
+            self._worker.loop.add_callback(waiting.put_nowait, None)
 
     def send(self, rank: int, message: Any) -> None:
-        """Send a copy of an object, without waiting."""
-        content = to_serialize(message.copy()) if _is_array(message) else pickle.dumps(message)
-        self._worker.loop.add_callback(self._post, rank, next(self._sent[rank]), content)
+        """Send an object without waiting. An array must not change afterwards."""
+        if rank not in self._waiting:
+            self._waiting[rank] = asyncio.Queue()
+            self._worker.loop.add_callback(self._write_to, rank)
+        content = to_serialize(message) if _is_array(message) else pickle.dumps(message)
+        self._worker.loop.add_callback(self._waiting[rank].put_nowait, content)
 
     def receive(self, rank: int) -> Any:
         """Wait for the next message from a worker, or from the client."""
-        key = rank, next(self._received[rank])
-        with self._changed:
-            while key not in self._arrived:
-                self.check()
-                self._changed.wait(_WATCH_SECONDS)
-            content = self._arrived.pop(key)
+        content = None
+        while content is None:
+            self.check()
+            with contextlib.suppress(queue.Empty):
+                content = self._arrived[rank].get(timeout=_WATCH_SECONDS)
         return content if _is_array(content) else pickle.loads(content)
 
     def reply(self, message: Any, is_last: bool) -> None:
@@ -88,28 +91,34 @@ class Mailbox:
         if self._failure:
             raise self._failure
 
-    async def _post(self, rank: int, number: int, content: Any) -> None:
-        address = self._addresses[rank]
-        try:
-            await self._worker.rpc(address).hornbeam_message(
-                job=self._job, sender=self.rank, number=number, content=content
+    async def _write_to(self, rank: int) -> None:
+        """Stream messages on one connection, which is far quicker than a call for each."""
+        with self._watching(rank):
+            comm = await connect(self._addresses[rank], **self._worker.connection_args)
+            await comm.write(
+                {"op": "hornbeam", "job": self._job, "sender": self.rank, "reply": False}
             )
-        except (OSError, RuntimeError) as error:
-            self._fail(WorkerLostError(f"The worker {address} cannot be reached: {error}"))
+            while (content := await self._waiting[rank].get()) is not None:
+                await comm.write({"content": content})
+            await comm.write({})
+            await comm.close()
 
-    def _fail(self, failure: Exception) -> None:
-        with self._changed:
-            self._failure = self._failure or failure
-            self._changed.notify()
+    async def _read_from(self, rank: int, comm: Any) -> None:
+        with self._watching(rank):
+            while message := await comm.read():
+                self._arrived[rank].put(message["content"])
 
-    def _put(self, sender: int, number: int, content: Any) -> None:
-        with self._changed:
-            self._arrived[sender, number] = content
-            self._changed.notify()
+    @contextlib.contextmanager
+    def _watching(self, rank: int) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            lost = WorkerLostError(f"The worker {self._addresses[rank]} is out of reach: {error}")
+            self._failure = self._failure or lost
 
     async def _exchange(self, command: bytes | None) -> list[bytes]:
         if command is not None:
-            self._put(CLIENT, next(self._sent[CLIENT]), command)
+            self._arrived[CLIENT].put(command)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._is_done.wait(), _WATCH_SECONDS)
         self._is_done.clear()
@@ -120,11 +129,15 @@ def open_mailbox(job: str, addresses: list[str], dask_worker: Any) -> None:
     """Make a worker ready for a job's messages. For ``Client.run``."""
     address = dask_worker.address
 
-    def deliver(job: str, sender: int, number: int, content: Any) -> None:
+    async def read(comm: Any, job: str, sender: int) -> None:
         if box := _BOXES.get((address, job)):
-            box._put(sender, number, content)
+            return await box._read_from(sender, comm)
+        # The job has ended here. If the sender saw its connection break, it would hide the cause.
+        with contextlib.suppress(OSError):
+            while await comm.read():
+                pass
 
-    dask_worker.handlers["hornbeam_message"] = deliver
+    dask_worker.handlers["hornbeam"] = read
     _BOXES[address, job] = Mailbox(dask_worker, job, addresses)
 
 
