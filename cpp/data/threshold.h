@@ -16,8 +16,10 @@ inline double widen_threshold(float narrow) {
   if (!std::isfinite(narrow)) return narrow;
   uint32_t bits = 0;
   std::memcpy(&bits, &narrow, sizeof(bits));
-  const int64_t up = 2 * static_cast<int64_t>(narrow > 0) - 1;  // A step up, in the bits.
-  const auto previous_bits = static_cast<uint32_t>((narrow == 0 ? 0x80000000 : bits) - up);
+  if (bits == 0) bits = 0x80000000;  // Both zeros step down to the least negative number.
+  // A step up, in the bits. A branch on the sign would often be mispredicted.
+  const int64_t up = 1 - 2 * int64_t{bits >> 31};
+  const auto previous_bits = static_cast<uint32_t>(bits - up);
   float previous = 0;
   std::memcpy(&previous, &previous_bits, sizeof(previous));
   double middle = (narrow + (std::isinf(previous) ? -0x1p128 : double{previous})) / 2;

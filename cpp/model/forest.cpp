@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <utility>
 
 #include "base/error.h"
 
@@ -34,30 +35,28 @@ void validate_categories(const Tree& tree, size_t index) {
 void validate_links(const std::vector<Node>& nodes, size_t index) {
   // Each node may be reached only once, which rules out cycles.
   std::vector<uint8_t> reached(nodes.size());
-  std::vector<int32_t> order;
-  order.reserve(nodes.size());
-  const auto reach = [&](int32_t id) {
+  std::vector<int32_t> order(2 * nodes.size() + 1);  // Breadth first, from node 0.
+  size_t count = 1;
+  for (size_t next = 0; next < count; ++next) {
+    const int32_t id = order[next];
     if (id < 0 || static_cast<size_t>(id) >= nodes.size()) {
       fail("Tree ", index, " refers to node ", id, ", but has ", nodes.size(), " nodes.");
     }
-    if (reached[id] != 0)
+    if (std::exchange(reached[id], 1) != 0) {
       fail("Tree ", index, " reaches node ", id, " twice, so it is not a tree.");
-    reached[id] = 1;
-    order.push_back(id);
-  };
-  reach(0);
-  for (size_t next = 0; next < order.size();) {
-    const Node& node = nodes[order[next++]];
-    if (node.left == -1 && node.right == -1) continue;
-    reach(node.left);
-    reach(node.right);
+    }
+    // A leaf's children, both -1, are written but not counted, which spares a branch.
+    order[count] = nodes[id].left;
+    order[count + 1] = nodes[id].right;
+    count += (nodes[id].left & nodes[id].right) == -1 ? 0 : 2;
   }
-  for (size_t id = 0; order.size() < nodes.size() && id < nodes.size(); ++id) {
+  for (size_t id = 0; count < nodes.size() && id < nodes.size(); ++id) {
     const Node& node = nodes[id];
     const bool is_pruned =
         node.left == -1 && node.right == -1 && node.value == 0 && node.cover == 0;
-    if (reached[id] == 0 && !is_pruned)
+    if (reached[id] == 0 && !is_pruned) {
       fail("The root of tree ", index, " does not reach node ", id, ".");
+    }
   }
 }
 

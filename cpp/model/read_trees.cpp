@@ -85,14 +85,16 @@ class TreeReader {
     reals(kCover, size_, [=](size_t i, double cover) { nodes[i].cover = cover * cover_scale; });
   }
 
+  // A branch on leaves would often be mispredicted.
   void finish(Node& node) const {
-    if (!node.is_leaf()) {
-      if (!encoding_.float64) node.value = widen_threshold(static_cast<float>(node.value));
-    } else if (node.feature == kLargest && &node != tree_.nodes.data()) {
+    if (node.feature == kLargest && node.is_leaf() && &node != tree_.nodes.data()) {
       node = Node();  // It was pruned.
-    } else {
-      node.feature = 0;
     }
+    const uint32_t is_split = node.is_leaf() ? 0 : 1;
+    node.feature *= is_split;
+    if (encoding_.float64) return;
+    const double values[] = {node.value, widen_threshold(static_cast<float>(node.value))};
+    node.value = values[is_split];
   }
 
   // A leaf's right child is its row in leaf_weights. Before XGBoost 3.2, base_weights had them all.

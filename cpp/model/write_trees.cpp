@@ -55,7 +55,9 @@ class TreeWriter {
     owners_.clear();
     for (size_t id = 0; id < tree.nodes.size(); ++id) {
       const Node& node = tree.nodes[id];
-      if (!node.is_leaf()) parents_[node.left] = parents_[node.right] = static_cast<int32_t>(id);
+      // To spare a branch, a leaf writes to the root's place, which is set afterwards.
+      const int32_t if_split = node.is_leaf() ? 0 : -1;
+      parents_[node.left & if_split] = parents_[node.right & if_split] = static_cast<int32_t>(id);
       if (node.categories > 0) owners_.push_back(id);
     }
     parents_[0] = tree.vectors.empty() ? kNone : -1;
@@ -90,7 +92,7 @@ class TreeWriter {
     array<int32_t>("split_indices", size,
                    [&](size_t i) { return is_pruned(i) ? kNone : nodes[i].feature; });
     array<uint8_t>("default_left", size,
-                   [&](size_t i) { return nodes[i].default_left || is_pruned(i); });
+                   [&](size_t i) { return is_pruned(i) || nodes[i].default_left; });
     array<uint8_t>("split_type", size, [=](size_t i) { return nodes[i].categories > 0; });
   }
 
