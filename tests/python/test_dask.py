@@ -118,7 +118,8 @@ def test_each_way_of_growing(client, objective, extra):
     # The second worker has only the empty partition.
     shared = trained(client, [0, 1, 2, 3, 0, 2], params | extra, X, **info)
     assert_same(shared, trained(client, THREE, params | extra, X, **info))
-    assert_close(shared, locally(params | extra, X, **info), rel=1e-6)
+    # Random pairs are drawn under other keys than in one process.
+    assert_close(shared, locally(params | extra, X, **info), rel=0.1 if "qid" in info else 1e-6)
 
 
 def test_frames_with_categories_that_only_one_worker_has(client):

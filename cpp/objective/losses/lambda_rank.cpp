@@ -35,7 +35,10 @@ class LambdaRank final : public Objective {
           RankedList& list = lists_[thread];
           for (size_t query = first; query < first + count; ++query) {
             rank(query, margins[0].data(), list);
-            const size_t key = targets.peers->row_number(queries_->rows(query)[0]);
+            // A worker's numbers for its queries are not those of all the data.
+            const size_t key = targets.peers->is_alone()
+                                   ? query
+                                   : targets.peers->row_number(queries_->rows(query)[0]);
             const double total = top_ < SIZE_MAX ? list.add_top_pairs(top_)
                                                  : list.add_drawn_pairs(pairs_, random.fork(key));
             double scale = weight_scale_;

@@ -73,8 +73,8 @@ class DaskDMatrix:
         self._reading = Reading(
             check_marker(missing), columns | {"feature_weights": chances}, memory_limit, cache_dir
         )
-        self._source, self._row_counts = (data, fields), row_counts(data)
-        self._parts = self._computed()
+        self._source = data, fields
+        self._parts, self._row_counts = self._computed(), row_counts(data)
         self._is_regrouped = False
         if qid is not None:
             whole = with_whole_queries(self._client, self._parts)
