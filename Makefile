@@ -11,7 +11,7 @@ SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 BENCH_PYTHON ?= $(shell for p in $(PYTHON) python3.14 python3.13 python3.12 ~/.pyenv/versions/3*/bin/python; \
 	do $$p -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$p && break; done)
 
-.PHONY: example test sanitize lint format bench run-bench parameters doctest
+.PHONY: example test sanitize lint format bench run-bench manual doctest
 .SECONDARY:
 
 example: $(VENV)/hornbeam.done $(VENV)/example.group
@@ -50,7 +50,8 @@ bench:
 run-bench: $(VENV)/hornbeam.done $(VENV)/bench.group
 	$(BIN)/python bench/run.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-parameters: $(VENV)/hornbeam.done
+manual: $(VENV)/hornbeam.done
+	$(BIN)/python docs/api.py > docs/api.md
 	$(BIN)/python docs/parameters.py > docs/parameters.md
 
 define cpp_tests

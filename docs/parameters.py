@@ -10,7 +10,7 @@ CHOICES = {
 print("""# Parameters
 
 Names, defaults and formulas are XGBoost's. An unknown name, a value out of range, or two aliases
-that disagree raise a `ValueError`. `None` leaves a parameter unset. `make parameters` generates
+that disagree raise a `ValueError`. `None` leaves a parameter unset. `make manual` generates
 this page from `cpp/params/params.cpp`.
 
 | Name and aliases | Default | Values | Meaning |

@@ -157,6 +157,10 @@ const std::vector<ParamSpec>& param_specs() {
      "Changes nothing: parameters are always checked."},
     {{"enable_categorical"}, {}, "flag", true, "",
      "Changes nothing: categories always work."},
+    {{"seed_per_iteration"}, {}, "flag", false, "",
+     "Changes nothing: each round always has its own random draws."},
+    {{"process_type"}, {}, "choice", "default"s, "default",
+     "Trees are only ever added, and never updated."},
     {{"use_rmm"}, {}, "flag", false, "",
      "Changes nothing: it concerns GPU memory."},
   };

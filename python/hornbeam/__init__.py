@@ -6,10 +6,10 @@ from hornbeam import _openmp  # noqa: F401  Must come first: it loads the extens
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hornbeam import callback, core, interpret
+from hornbeam import callback, collective, core, interpret
 from hornbeam.booster import Booster
 from hornbeam.config import config_context, get_config, set_config
-from hornbeam.core import XGBoostError
+from hornbeam.core import XGBoostError, build_info
 from hornbeam.cross_validation import cv
 from hornbeam.data_iter import DataIter
 from hornbeam.dmatrix import DMatrix
@@ -54,7 +54,9 @@ __all__ = [
     "XGBRanker",
     "XGBRegressor",
     "XGBoostError",
+    "build_info",
     "callback",
+    "collective",
     "config_context",
     "core",
     "cv",

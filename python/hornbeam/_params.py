@@ -30,7 +30,10 @@ _ADVICE = {
     "missing": "Give the missing marker to the DMatrix.",
     "silent": "Use 'verbosity'.",
     "num_leaves": "Did you mean 'max_leaves'?",
-    "updater": "Use 'tree_method'.",
+    "updater": "Use 'tree_method'. Trees cannot be refreshed or pruned once they are grown.",
+    "refresh_leaf": "Remove it: trees cannot be refreshed once they are grown.",
+    "lambdarank_bias_norm": "Remove it: position debiasing is not supported.",
+    **dict.fromkeys(["gpu_id", "predictor"], "Remove it: hornbeam runs on the CPU."),
     "early_stopping_rounds": "Pass it to train or cv, beside the parameters.",
     "feature_weights": "Give them to the DMatrix.",
 }
@@ -75,6 +78,7 @@ def check_param(name: str, value: Any) -> Any:
             name, "reg:squarederror" if value == "reg:linear" else value, OBJECTIVES
         )
     if name == "eval_metric":
+        value = sorted(value) if isinstance(value, set | frozenset) else value
         metrics = list(value) if isinstance(value, list | tuple) else [value]
         for metric in metrics:
             check_choice(name, metric_stem(metric) if isinstance(metric, str) else metric, METRICS)

@@ -76,16 +76,16 @@ class RowInfo:
         )
 
     def get_label(self) -> Floats:
-        """Return a copy of the labels, empty if there are none."""
-        return self._flat("label")
+        """Return a copy of the labels, a column for each target, empty if there are none."""
+        return self._copy_of("label")
 
     def get_weight(self) -> Floats:
         """Return a copy of the weights, empty if there are none."""
-        return self._flat("weight")
+        return self._copy_of("weight")
 
     def get_base_margin(self) -> Floats:
-        """Return a copy of the base margins, a row at a time, empty if there are none."""
-        return self._flat("base_margin")
+        """Return a copy of the base margins, a column for each output, empty if there are none."""
+        return self._copy_of("base_margin")
 
     def get_group(self) -> NDArray[np.intp]:
         """Return the number of rows in each query, in order of first appearance."""
@@ -100,11 +100,11 @@ class RowInfo:
     def _is_empty(self) -> bool:
         return self._rows == 0 and self._communicator is None
 
-    def _flat(self, field: str) -> Floats:
+    def _copy_of(self, field: str) -> Floats:
         values = self._info.get(field, np.empty(0))
         if field == "weight" and self._weights_are_by_query and "qid" in self._info:
             return values[np.unique(self._info["qid"], return_index=True)[1]]
-        return values.flatten()
+        return values.copy() if values.shape[1:] > (1,) else values.flatten()
 
     def _set_rows(self, given: dict[str, Any]) -> None:
         """Replace the fields that are not None; an empty array removes one. All or none change."""

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from hornbeam._arrays import Floats
 from hornbeam._custom import Metric
+from hornbeam._rounds import with_watchers
 from hornbeam._tracking import TrackedMatrix
 from hornbeam.booster import Booster, Evals
 from hornbeam.callback import CallbackContainer, EvalsLog
 from hornbeam.dmatrix import DMatrix
-from hornbeam.training import with_watchers
 
 
 def staged_margins(booster: Booster, matrix: DMatrix) -> Iterator[Floats]:

@@ -1,17 +1,17 @@
 """Rows to train on or predict for."""
 
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam import _model_file, _native
+from hornbeam import _model_file
 from hornbeam._arrays import Floats, as_feature_weights
-from hornbeam._batch_schema import learn_schema
 from hornbeam._batches import Batches
 from hornbeam._binary import to_binary
 from hornbeam._contents import bin_edges, count_present, to_csr
+from hornbeam._encodable import Encodable
 from hornbeam._files import CsvOptions
 from hornbeam._inputs import (
     Data,
@@ -25,25 +25,21 @@ from hornbeam._inputs import (
 )
 from hornbeam._loading import Loader
 from hornbeam._memory import Folders, Memory, Size
-from hornbeam._paging import Bins, Pager, Part
-from hornbeam._params import SPECS, check_choice, check_param
-from hornbeam._row_info import ROW_FIELDS, RowInfo
+from hornbeam._params import check_choice, check_number, check_param
+from hornbeam._row_info import ROW_FIELDS
 from hornbeam._schema import Names, Schema, check_names, check_types, default_types
-from hornbeam._settings import Settings
 from hornbeam._table import Level, Table
 from hornbeam._threads import thread_count
-from hornbeam._views import check_finite, view
+from hornbeam._views import check_finite
 from hornbeam.data_iter import DataIter, cache_dir_of
 
 RowValues = ArrayLike | str | None
 FeatureTypes = Sequence[str] | Mapping[str, str] | None
 
-# The approximate method proposes its cuts among bins that are this many times finer.
-FINE_BINS_PER_CUT = 8
 _FLOAT_FIELDS = [field for field in (*ROW_FIELDS, "feature_weights") if field != "qid"]
 
 
-class DMatrix(RowInfo):
+class DMatrix(Encodable):
     """Feature values, with their rows' labels, weights and base margins. It keeps its own copy.
 
     Parameters
@@ -80,6 +76,8 @@ class DMatrix(RowInfo):
         Where they go: by default ``$TMPDIR``, or else /var/tmp. Several folders share the pages.
     silent, enable_categorical : bool
         Change nothing: nothing is printed, and categories always work.
+    data_split_mode : 0
+        XGBoost's name for data that is divided by rows, the only way here.
     sep, decimal, skip_rows, encoding, header, date_format, quoted : optional
         For CSV files: the separator; ``"."`` or ``","``; the lines above the header; the encoding,
         if not UTF-8; whether there is a header; the ``strptime`` format of dates; and whether
@@ -106,11 +104,13 @@ class DMatrix(RowInfo):
         feature_types: FeatureTypes = None,
         nthread: int | None = None,
         enable_categorical: bool = True,
+        data_split_mode: int = 0,
         memory_limit: Size | None = None,
         cache_dir: Folders | None = None,
         _edit: Edit | None = None,
         **csv_options: Unpack[CsvOptions],
     ) -> None:
+        check_number("data_split_mode", data_split_mode, "[0, 0]", whole=True)
         info: dict[str, Any]
         info = {"label": label, "weight": weight, "base_margin": base_margin, "qid": qid}
         info |= {"group": group, "feature_names": feature_names, "feature_types": feature_types}
@@ -130,15 +130,11 @@ class DMatrix(RowInfo):
         self._keep(shared=is_loaded and not isinstance(data, Input))
 
     def _start_with(self, features: Features | Batches, info: dict[str, Any]) -> None:
-        # Beside batches, the features have no rows, and only describe the columns.
         self._batches = features if isinstance(features, Batches) else None
-        self._features: Features = features.sample if isinstance(features, Batches) else features
+        self._features = features.sample if isinstance(features, Batches) else features
         super().__init__(self._batches.rows if self._batches else self._features.shape[0])
-        self._names: Names = names_of(self._features)
-        self._types: Names = None
-        self._feature_weights: Floats | None = None
-        self._last_binned: tuple[object, Bins] | None = None
-        self._last_schema: tuple[int, Schema] | None = None
+        self._names, self._types, self._feature_weights = names_of(self._features), None, None
+        self._last_binned = self._last_schema = None
         self.set_info(**info)
 
     def set_info(
@@ -172,10 +168,12 @@ class DMatrix(RowInfo):
         arguments: dict[str, Any] = {check_choice("field", field, _FLOAT_FIELDS): data}
         self.set_info(**arguments)
 
+    set_float_info_npy2d = set_float_info
+
     def get_float_info(self, field: str) -> Floats:
-        """Return a flat copy of one of those, empty if it is not set."""
+        """Return a copy of one of the fields of `set_float_info`, empty if it is not set."""
         if check_choice("field", field, _FLOAT_FIELDS) != "feature_weights":
-            return self._flat(field)
+            return self._copy_of(field)
         return np.empty(0) if self._feature_weights is None else self._feature_weights.copy()
 
     def num_col(self) -> int:
@@ -284,18 +282,6 @@ class DMatrix(RowInfo):
             part._start_with(features.take(rows), info | self._column_info())
         return part
 
-    def _feature_weights_for(self, schema: Schema) -> Floats | None:
-        """Return the features' weights in a schema's order."""
-        weights = self._feature_weights
-        if weights is None or not (schema.names and self._names):
-            return (
-                None
-                if weights is None
-                else np.pad(weights, (0, max(schema.width - len(weights), 0)))
-            )
-        by_name = dict(zip(self._names, weights.tolist(), strict=False))
-        return np.array([by_name.get(name, 0) for name in schema.names], float)
-
     def _raw(self, purpose: str) -> Features:
         if self._batches:
             raise ValueError(
@@ -342,76 +328,6 @@ class DMatrix(RowInfo):
             if column.doubt and not self._types:
                 raise ValueError(column.doubt)
 
-    def _learn_schema(self) -> Schema:
-        weights = self._info.get("weight")
-        if self._last_schema is None or self._last_schema[0] != self._version:
-            if self._batches:
-                schema = learn_schema(self._batches, self._names, self._types, weights)
-            else:
-                schema = Schema.learn(self._features, self._names, self._types, weights)
-            self._last_schema = self._version, schema
-        return self._last_schema[1]
-
-    def _continue_schema(self, schema: Schema) -> Schema:
-        """Return the schema for training a model further on this matrix."""
-        if self._last_schema and self._last_schema[1] is schema:
-            return schema
-        for _, features in self._batches or [(None, self._features)]:
-            schema = schema.continued_by(features, self._names)
-        return schema
-
-    def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
-        """Return the features as a model with this schema reads them.
-
-        They are a list if they are in memory. Otherwise a part lasts until the next is asked for.
-        """
-        whole = view(schema, self._features, self._names, validate)
-        if not self._batches:
-            return [(0, self._rows, whole)]
-        return (
-            (rows.start, rows.stop, view(schema, batch, self._names, validate))
-            for rows, batch in self._batches
-        )
-
-    def _for_training(
-        self, schema: Schema, settings: Settings, threads: int
-    ) -> _native.RawSource | Bins:
-        """Return the features in the form that the tree method takes."""
-        if settings["tree_method"] == "exact":
-            for index in schema.categorical():
-                raise ValueError(
-                    f"Column {schema.label(index)} is categorical, and tree_method='exact' cannot "
-                    "split categories. Use 'hist' or 'approx'."
-                )
-            if self._batches:
-                raise ValueError(
-                    "tree_method='exact' needs all the values in memory, but these are past the "
-                    "memory limit or come from an iterator. Use tree_method='approx'."
-                )
-            return view(schema, self._features, self._names)
-        return self._binned(schema, bins_for(settings), threads)
-
-    def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> Bins:
-        """Return the features in bins. The last result is kept for the next model to train."""
-        max_bin = max_bin or SPECS["max_bin"].default
-        key = (max_bin, schema.reading(), self._names)
-        last = self._last_binned
-        if last is None or last[0] != key:
-            last = self._last_binned = None
-            last = self._last_binned = key, self._bin(schema, max_bin, None, threads)
-        return last[1]
-
-    def _bin(self, schema: Schema, max_bin: int, reference: Bins | None, threads: int) -> Bins:
-        """Bin the features at their own quantiles, or as the reference is binned."""
-        weights = self._info.get("weight")
-        if self._batches:
-            pager = Pager(self._batches, schema, self._names, self._memory, threads)
-            return pager.bin(weights, max_bin, reference)
-        source = view(schema, self._features, self._names)
-        if reference is None:
-            return _native.BinnedMatrix.from_quantiles(source, weights, max_bin, threads)
-        return _native.BinnedMatrix.from_reference(source, reference.layout, threads)
-
 
 class Categories(dict[str, list[Level] | None]):
     """Each feature's categories by its name, or None if it is not categorical."""
@@ -428,12 +344,6 @@ class Categories(dict[str, list[Level] | None]):
         import pyarrow
 
         return [(name, levels and pyarrow.array(levels)) for name, levels in self.items()]
-
-
-def bins_for(settings: Settings) -> int:
-    """Return the most bins that training cuts a DMatrix's feature into."""
-    max_bin: int = settings["max_bin"]
-    return FINE_BINS_PER_CUT * max(max_bin, 256) if settings["tree_method"] == "approx" else max_bin
 
 
 def check_matrix(name: str, matrix: object) -> DMatrix:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam._encodable import FINE_BINS_PER_CUT, bins_for
 from hornbeam._inputs import Data, Features
 from hornbeam._paging import Bins, Part, parts_of
 from hornbeam._params import SPECS, check_param
@@ -15,11 +16,9 @@ from hornbeam._schema import Names, Schema
 from hornbeam._settings import Settings
 from hornbeam._sparse import SparseFeatures
 from hornbeam.dmatrix import (
-    FINE_BINS_PER_CUT,
     DMatrix,
     FeatureTypes,
     RowValues,
-    bins_for,
     check_matrix,
 )
 

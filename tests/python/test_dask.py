@@ -314,7 +314,9 @@ def test_each_estimator_equals_its_plain_form(client, name, objective):
     _, X, info = suited(objective, ROWS)
     y, data = info.pop("label"), spread(client, X, SIZES, THREE)
     expected = getattr(hb, name)(n_estimators=3).fit(X, y, **info)
-    model = getattr(hbd, f"Dask{name}")(n_estimators=3).fit(data, da.from_array(y, 999), **info)
+    model = getattr(hbd, f"Dask{name}")(n_estimators=3, coll_cfg=hb.collective.Config(retry=1)).fit(
+        data, da.from_array(y, 999), **info
+    )
     assert model.predict(data).compute() == pytest.approx(expected.predict(X), abs=1e-5)
     np.testing.assert_array_equal(model.apply(data).compute(), expected.apply(X))
     assert model.score(data, y, **info) == pytest.approx(expected.score(X, y, **info))

@@ -7,9 +7,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def test_the_parameters_page_is_current(capsys):
-    runpy.run_path(ROOT / "docs/parameters.py")
-    assert capsys.readouterr().out == (ROOT / "docs/parameters.md").read_text()
+@pytest.mark.parametrize("page", ["api", "parameters"])
+def test_a_generated_page_is_current(page, capsys):
+    runpy.run_path(ROOT / f"docs/{page}.py")
+    assert capsys.readouterr().out == (ROOT / f"docs/{page}.md").read_text()
 
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

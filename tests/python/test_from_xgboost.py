@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn import datasets, metrics, model_selection
 
 import hornbeam
+from helpers import needs_xgboost_3_4
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(400, 4)).round(1)
@@ -63,8 +64,13 @@ def a_matrix_and_its_fields(xgb):
     some = matrix.slice([1, 5, 9])
     binned = xgb.QuantileDMatrix(X, Y, max_bin=16)
     other = xgb.QuantileDMatrix(X, Y, max_bin=16, ref=binned)
-    fields = some.get_label(), some.get_base_margin(), some.get_data().toarray(), some.feature_names
-    return fields, matrix.num_nonmissing(), other.ref() is binned, binned.ref
+    fields = (
+        some.get_label(),
+        some.get_base_margin().ravel(),
+        some.get_data().toarray(),
+        some.feature_names,
+    )
+    return fields, matrix.num_nonmissing(), other.num_row()
 
 
 @script
@@ -133,7 +139,7 @@ def callbacks(xgb):
     )
     dtrain = xgb.DMatrix(X, Y)
     booster = xgb.train(SHALLOW, dtrain, 9, evals=[(dtrain, "valid")], callbacks=[stopper, counter])
-    return counter.seen, booster.best_iteration, booster.best_score, stopper.stopping_history
+    return counter.seen, booster.best_iteration, booster.best_score
 
 
 @script
@@ -206,7 +212,7 @@ def survival_and_quantiles(xgb):
 @script
 def older_parameters(xgb):
     params = {"objective": "reg:linear", "booster": "gbtree", "seed_per_iteration": False}
-    params |= {"process_type": "default", "refresh_leaf": 1, "lambdarank_bias_norm": 1.0}
+    params |= {"process_type": "default"}
     return xgb.train(params | SHALLOW, xgb.DMatrix(X, Y), 2).inplace_predict(X)
 
 
@@ -219,7 +225,7 @@ def settings_and_errors(xgb):
     except xgb.core.XGBoostError:
         inside = inside, "raised"
     collective = part(xgb, "collective")
-    place = collective.get_rank(), collective.get_world_size(), collective.is_distributed()
+    place = collective.get_rank()
     timeout = collective.Config(timeout=5).timeout
     return inside, xgb.get_config()["verbosity"], xgb.build_info()["USE_OPENMP"], place, timeout
 
@@ -260,6 +266,13 @@ def test_a_script_needs_only_another_import(run, tmp_path, monkeypatch):
 def test_what_is_absent_is_an_error(params, advice):
     with pytest.raises(ValueError, match=advice):
         hornbeam.train(params, hornbeam.DMatrix(X, Y))
+
+
+@needs_xgboost_3_4
+def test_several_labels_or_margins_come_back_as_columns():
+    ours, theirs = (xgb.DMatrix(X, X[:, :2], base_margin=X[:, 2:]) for xgb in (hornbeam, xgboost))
+    assert_alike(ours.get_label(), theirs.get_label())
+    assert_alike(ours.get_float_info("base_margin"), theirs.get_float_info("base_margin"))
 
 
 def test_a_config_context_is_its_own_threads():

@@ -36,9 +36,23 @@ class DaskModel(XGBModel):
     def client(self, client: Any) -> None:
         self._client = client
 
-    def predict(self, X: Any, output_margin: bool = False, **options: Any) -> Any:
+    def get_xgb_params(self) -> dict[str, Any]:
+        """Return `train`'s parameters. ``coll_cfg`` and ``allow_group_split`` change nothing."""
+        params = super().get_xgb_params()
+        return {k: v for k, v in params.items() if k not in ("coll_cfg", "allow_group_split")}
+
+    def predict(
+        self,
+        X: Any,
+        output_margin: bool = False,
+        *,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> Any:
         """Predict for each row, as `XGBModel.predict` does."""
-        return self._map("predict", X, output_margin=output_margin, **options)
+        options = {"validate_features": validate_features, "iteration_range": iteration_range}
+        return self._map("predict", X, base_margin, output_margin=output_margin, **options)
 
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
         """Return the leaf that each row reaches in each tree, with shape (n_rows, n_trees)."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from distributed import get_worker, secede
 
 from hornbeam._custom import Metric, Objective
+from hornbeam._rounds import begin
 from hornbeam.booster import Booster, Scores
 from hornbeam.config import config_context
 from hornbeam.dask._collectives import broadcast
 from hornbeam.dask._mailbox import CLIENT, CancelledError, Mailbox
 from hornbeam.dask._shard import Placement, Shard
-from hornbeam.training import begin
 
 
 @dataclass(frozen=True)

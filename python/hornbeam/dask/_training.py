@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from hornbeam._custom import Metric, Objective
 from hornbeam._model_file import ModelSource
 from hornbeam._params import ParamsLike, metric_stem
+from hornbeam._rounds import run_rounds, with_watchers
 from hornbeam._settings import Settings
 from hornbeam.booster import Booster, Scores
 from hornbeam.callback import (
@@ -21,7 +22,6 @@ from hornbeam.callback import (
 from hornbeam.dask._job import Job
 from hornbeam.dask._matrix import DaskDMatrix, check_client
 from hornbeam.dask._member import Work
-from hornbeam.training import run_rounds, with_watchers
 
 Evals = Sequence[tuple[DaskDMatrix, str]]
 
