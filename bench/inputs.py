@@ -68,6 +68,22 @@ def higgs_like(
     return data.take(slice(rows)), data.take(slice(rows, None))
 
 
+def flags(rows: int, features: int) -> tuple[Data, Data]:
+    """Return the task of `higgs_like`, with each feature reduced to 0 or 1."""
+    both = higgs_like(rows, features, held_out=20_000)
+    train, test = (Data((data.X > 0.7).astype(np.float32), data.y) for data in both)
+    return train, test
+
+
+def many_classes(rows: int, features: int, classes: int) -> tuple[Data, Data]:
+    """Return rows that scatter around their classes' centres, and a quarter as many held out."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, classes, rows + rows // 4)
+    X = 0.6 * rng.normal(size=(classes, features))[y] + rng.normal(size=(len(y), features))
+    task = {"objective": "multi:softprob", "num_class": classes}
+    return Data(X.astype(np.float32), y.astype(np.float32), task).split(0)
+
+
 def sparse_rows(kind: str, rows: int, features: int, entries: int) -> tuple[Data, Data]:
     """Return a binary task with so many entries a row, and 20,000 held-out rows.
 

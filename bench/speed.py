@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import report
-from inputs import Data, higgs_like, read_parquet, sparse_rows
+from inputs import Data, flags, higgs_like, many_classes, read_parquet, sparse_rows
 from libraries import TRAINERS, Params
 
 _MOST_PASSES = 5
 # After the first pass, no new one starts once a case has taken this long.
-_SECONDS_PER_CASE = 30
+_SECONDS_PER_CASE = 15
 _LEAF_WISE = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 255}
 
 
@@ -25,6 +25,7 @@ class Case:
     load: Callable[[], tuple[Data, Data]]
     rounds: int = 100
     params: Params = field(default_factory=dict)
+    entrants: tuple[str, ...] = tuple(TRAINERS)
 
 
 def cases(files: list[Path]) -> Iterator[Case]:
@@ -69,6 +70,22 @@ def sparse_cases(files: list[Path]) -> Iterator[Case]:
         yield Case(name, partial(sparse_rows, name.split(",")[0], *shape), 50)
 
 
+def shape_cases(files: list[Path]) -> Iterator[Case]:
+    """Yield shapes far from the usual ones, for the peers that are ever the fastest."""
+    entrants = ("hornbeam", "hessboost, quantised", "XGBoost", "LightGBM, quantised")
+    for name, load, rounds, params in [
+        ("200 x 10", partial(higgs_like, 200, 10), 100, {}),
+        ("20M x 10", partial(higgs_like, 20_000_000, 10), 10, {}),
+        ("1M x 3", partial(higgs_like, 1_000_000, 3), 50, {}),
+        ("2k x 20,000", partial(higgs_like, 2000, 20_000, held_out=2000), 5, {}),
+        ("200k x 200, binary", partial(flags, 200_000, 200), 50, {}),
+        ("30k x 30, 100 classes", partial(many_classes, 30_000, 30, 100), 5, {}),
+        ("300k x 28, depth 14", partial(higgs_like, 300_000, 28), 20, {"max_depth": 14}),
+        ("300k x 28, one thread", partial(higgs_like, 300_000, 28), 50, {"nthread": 1}),
+    ]:
+        yield Case(f"{name}, {rounds} rounds", load, rounds, params, entrants)
+
+
 def race(case: Case, threads: int) -> dict[str, Any]:
     """Return each library's best seconds and its held-out loss. The libraries take turns."""
     train, test = case.load()
@@ -76,7 +93,7 @@ def race(case: Case, threads: int) -> dict[str, Any]:
     seconds: dict[str, float] = {}
     losses: dict[str, float] = {}
     # Only these have XGBoost's other tree methods.
-    entrants = ["hornbeam", "hessboost", "XGBoost"] if "tree_method" in params else TRAINERS
+    entrants = ["hornbeam", "hessboost", "XGBoost"] if "tree_method" in params else case.entrants
     if hasattr(train.X, "columns"):
         entrants = ["hornbeam", "XGBoost", "LightGBM, quantised", "LightGBM"]
     started = time.perf_counter()
@@ -96,6 +113,7 @@ def race(case: Case, threads: int) -> dict[str, Any]:
 
 SECTIONS = {
     "speed": (cases, race, report.speed_table),
+    "shapes": (shape_cases, race, report.speed_table),
     "sparse": (sparse_cases, race, report.speed_table),
     "methods": (method_cases, race, report.speed_table),
 }

@@ -138,6 +138,8 @@ def test_awkward_gradients_cost_no_accuracy(case):
 def test_two_thousand_rounds_cost_no_accuracy():
     params, X, y = task("binary:logistic", rows=6000)
     X = X.round(1)
-    ours, theirs = both(params | {"eta": 0.02, "max_depth": 3}, X[:3000], y[:3000], 2000)
+    ours, theirs = both(
+        params | {"eta": 0.02, "max_depth": 3, "nthread": 1}, X[:3000], y[:3000], 2000
+    )
     losses = [log_loss(y[3000:], model.inplace_predict(X[3000:])) for model in (ours, theirs)]
     assert losses[0] == pytest.approx(losses[1], rel=0.005)
