@@ -78,12 +78,31 @@ def test_a_straight_line_is_found_in_few_rows():
     assert ours.score(wide[150:], y[150:]) > ridge.score(wide[150:], y[150:]) - 0.02
 
 
+def test_the_line_is_validated_as_the_steps_that_it_becomes():
+    # The target is a tiny difference between columns, which steps cannot follow.
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=2150)
+    columns = 8 * rng.exponential(size=(2150, 1)) + np.outer(y, np.linspace(-0.4, 0.4, 20))
+    model = Regressor().fit(columns[:150], y[:150])
+    found = root_mean_squared_error(y[150:], model.predict(columns[150:]))
+    assert found < 1.5 * model.validation_["score"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_separable_classes_do_not_throw_the_line_off(seed):
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(range(5), [60, 60, 6, 5, 4])
+    columns = rng.standard_t(2, (135, 5)) + 6 * np.eye(5)[labels]
+    assert log_loss(labels, Classifier().fit(columns, labels).predict_proba(columns)) < 0.4
+
+
 def test_neither_threads_nor_storage_nor_units_change_the_model(regressor):
     for model in (
         Regressor(n_jobs=1).fit(*TRAIN),
         Regressor(n_jobs=3).fit(sparse.csr_matrix(TRAIN[0]), TRAIN[1]),
     ):
         np.testing.assert_array_equal(model.predict(X), regressor.predict(X))
+    assert Regressor().fit(np.tanh(X[:500]) * 1.7e308, Y[:500]).validation_["score"] < Y.std() / 1.7
     scaled = Regressor().fit(TRAIN[0], TRAIN[1] * 2.0**-30, np.full(500, 1 / 512))
     assert r2_score(regressor.predict(X), scaled.predict(X) * 2.0**30) > 0.99
 

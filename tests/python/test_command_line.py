@@ -159,6 +159,13 @@ def test_parquet_columns_are_kept_whatever_their_type(run, frame):
     assert (int(big), pd.Timestamp(stamp), span[:7], none) == (2**60 + 1, when, "'-1 day", "")
 
 
+def test_a_column_of_ids_is_pointed_out(run, frame):
+    frame.assign(key=frame.index.map("k{}".format)).to_csv("data.csv", index=False)
+    command = f"train data.csv --label y --model m.json {QUICK}"
+    assert "'key' differs in every row" in run(command)
+    assert "differs" not in run(f"{command} --drop key")
+
+
 def test_a_terminal_is_sent_no_control_characters(run, frame):
     frame.rename(columns={"a": "\x1b[2Ja"}).to_csv("data.csv", index=False)
     said = run(f"train data.csv --label y --model m.json {QUICK}") + run("inspect m.json")

@@ -1,5 +1,8 @@
 """scikit-learn's own checks, and its tools around the estimators."""
 
+import runpy
+from pathlib import Path
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -45,7 +48,7 @@ IN_FLOAT32 = dict.fromkeys(EQUIVALENCE, "gradients and leaves are float32")
     ids=lambda value: type(value).__name__,
 )
 def test_scikit_learns_checks(estimator, exceptions, monkeypatch):
-    monkeypatch.setattr("hornbeam._auto.choice._MOST_ROUNDS", 20)
+    monkeypatch.setattr("hornbeam._auto.search._MOST_ROUNDS", 20)
     results = check_estimator(
         estimator, expected_failed_checks=exceptions, on_fail=None, on_skip=None
     )
@@ -101,3 +104,9 @@ def test_weights_and_queries_are_routed():
     direct = XGBRegressor(n_estimators=5).fit(X, y, sample_weight=weights)
     np.testing.assert_array_equal(routed.predict(X), direct.predict(X))
     assert scores.min() > 0.9
+
+
+def test_the_stacking_example_runs():
+    names = runpy.run_path(Path(__file__).parents[2] / "examples/stacking.py")
+    assert isinstance(names["stack"].named_estimators_["trees"], Classifier)
+    assert names["stack"].score(names["X_test"], names["y_test"]) > 0.94

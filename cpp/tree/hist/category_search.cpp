@@ -80,8 +80,9 @@ class CategorySearch {
     }
     const auto count = static_cast<double>(node_.present.size());
     const double chance = restraint.cat_chance * freedom * (count - 2) / count;
-    // Never 0, so that a node can still be split if no other feature offers anything.
-    return std::max(spread > chance ? 1 - chance / spread : 0, 0.01);
+    // Never 0, so that a node can still be split if no other feature offers anything. Tiny,
+    // because the best set of a column of ids has a large merit.
+    return std::max(spread > chance ? 1 - chance / spread : 0, 1e-4);
   }
 
   float weight_to_sort_by(WideCell sums) const {

@@ -1,7 +1,8 @@
 """A ridge-penalised linear model, written as trees.
 
-With few rows, a straight line often predicts better than steps that were each learnt apart. Each
-feature's term becomes one tree, a staircase, so the model stays an ordinary forest.
+With few rows, a straight line often predicts better than steps that were each learnt apart. With
+more, it is a good start for trees, which then need only learn the bends. Each feature's term
+becomes one tree, a staircase, so the model stays an ordinary forest.
 """
 
 import functools
@@ -9,6 +10,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from hornbeam._arrays import Floats
@@ -24,7 +26,12 @@ _NEUTRAL = {"objective", "num_class", "eval_metric", "seed", "nthread", "verbosi
 _NEUTRAL |= {"device", "enable_categorical", "validate_parameters"}
 _PENALTIES = (300, 30, 3, 0.3, 0.03)
 _LEAST_FOR_CATEGORIES = 10
-_MOST_ROWS, _MOST_WORK, _MOST_LEVELS, _NEWTON_STEPS = 10_000, 2e7, 30, 6
+_WORTHWHILE = 1e-4  # The share of the loss that a step, or a lower penalty, must save.
+_MOST_LEVELS, _NEWTON_STEPS, _STEP_LENGTHS = 30, 6, (1, 0.25, 0.05)
+_TINY = 1e-300
+# The values in the design matrix, and the multiplications in one fit.
+_MOST_VALUES, _MOST_WORK = 2e6, 2e8
+_STAIRCASE: dict[str, Any] = {"eta": 1, "lambda": 0, "min_child_weight": 0, "max_depth": 6}
 
 
 def suits(whole: DMatrix, task: Task, probe: Booster) -> bool:
@@ -38,9 +45,13 @@ def suits(whole: DMatrix, task: Task, probe: Booster) -> bool:
         and task.objective is None
         and whole._info.keys() <= {"label", "weight"}
         and whole._feature_weights is None
-        and rows <= _MOST_ROWS
-        and (rows + terms) * terms**2 * outputs <= _MOST_WORK
+        and rows * terms * outputs <= _MOST_VALUES
+        and (rows + terms) * terms**2 * outputs * _steps_for(probe) <= _MOST_WORK
     )
+
+
+def _steps_for(probe: Booster) -> int:
+    return 1 if probe._settings["objective"] == "reg:squarederror" else _NEWTON_STEPS
 
 
 def _one_blas_thread() -> Any:
@@ -51,94 +62,111 @@ def _one_blas_thread() -> Any:
 _thread_pools = functools.cache(ThreadpoolController)
 
 
-class LinearTrial:
-    """The penalty that does best on the folds. ``gain`` and ``loss`` are as in `Trial`."""
+class Line:
+    """A linear model, with the penalty that does best on the folds."""
 
-    def __init__(
-        self, whole: DMatrix, validation: Validation, probe: Booster, origin: Floats
-    ) -> None:
-        self._whole, self._probe = whole, probe
+    def __init__(self, whole: DMatrix, validation: Validation) -> None:
+        probe = validation.probe
+        self._whole, self._validation, self._probe = whole, validation, probe
         model, rows = probe._trained(), whole.num_row()
         self._weights = whole._info.get("weight", np.ones(rows))
         self._base = np.array(model.forest.base_margins)[:, None]
         labels = np.atleast_2d(whole._info["label"].T)
         is_softmax = probe._settings.objective_spec.labels == "class"
         self._labels = labels == np.arange(len(self._base))[:, None] if is_softmax else labels
-        self._terms = [
-            _terms_of(values, model.schema.kind(index).level_count)
-            for index, values in enumerate(_values_of(whole, model.schema))
-        ]
-        self._design = np.vstack([np.ones(rows), *self._terms])
+        levels = [model.schema.kind(index).level_count for index in range(model.schema.width)]
+        terms = list(map(_terms_of, _values_of(whole, model.schema), levels))
+        self._design = np.vstack([np.ones(rows), *terms])
+        # The feature of each term. The intercept goes with the first.
+        self._features = np.r_[0, np.repeat(range(len(terms)), list(map(len, terms)))]
         # A rare category's term rests on a few rows, however well the others are known.
-        least = [
-            _LEAST_FOR_CATEGORIES * bool(model.schema.kind(i).levels)
-            for i in range(model.schema.width)
+        self._least_penalties = _LEAST_FOR_CATEGORIES * np.sign(levels)[self._features[1:]]
+        with _one_blas_thread():
+            self._penalty, self._slopes = self._choose_penalty()
+
+    def for_folds(self) -> list[Booster]:
+        """Return each fold's model."""
+        return [
+            self._as_trees(slopes, fold.fitted, fold.fitted_rows)
+            for slopes, fold in zip(self._slopes, self._validation.folds, strict=True)
         ]
-        self._least_penalties = np.repeat(least, list(map(len, self._terms)))
-        self.gain, self.loss = np.zeros_like(origin), math.inf
-        self._penalty: float = _PENALTIES[0]
-        with _one_blas_thread():
-            self._choose_penalty(validation, origin)
 
-    def as_trees(self) -> Booster:
-        """Fit to all the rows, and return a round for each feature."""
-        slopes = self._zeros()
+    def for_all_rows(self) -> Booster:
+        """Return the model that is fitted to every row."""
         with _one_blas_thread():
-            for penalty in _PENALTIES[: _PENALTIES.index(self._penalty) + 1]:
-                slopes = self._fit(slopes, self._weights, penalty)
-        # Rounding hides the last bits, in which BLAS libraries differ.
-        fractions, exponents = np.frexp(slopes)
-        slopes = np.ldexp(np.round(fractions, 4), exponents)
-        hessians = self._hessians(self._scores(self._base)).T * self._weights[:, None]
-        params: dict[str, Any] = {"eta": 1, "lambda": 0, "min_child_weight": 0, "max_depth": 6}
-        params["interaction_constraints"] = [[index] for index in range(len(self._terms))]
-        booster = Booster(self._probe._settings.given | params)
-        booster._start(self._whole, is_custom=False)
-        first = 1
-        for index, terms in enumerate(self._terms):
-            term = slopes[:, first : first + len(terms)] @ terms + slopes[:, :1] * (index == 0)
-            booster.boost(self._whole, index, -term.T * hessians, hessians)
-            first += len(terms)
-        return booster.reset()
+            slopes = self._fit(self._slopes[0], self._weights, self._penalty)
+        return self._as_trees(slopes, self._whole, np.ones(self._whole.num_row(), bool))
 
-    def _choose_penalty(self, validation: Validation, origin: Floats) -> None:
-        slopes = [self._zeros() for _ in validation.folds]
+    def _choose_penalty(self) -> tuple[float, list[Floats]]:
+        """Return the penalty, and each fold's slopes. Each fit starts from the one before."""
+        folds = self._validation.folds
+        best, least = (0.0, [np.zeros((len(self._base), len(self._design)))] * len(folds)), math.inf
         for penalty in _PENALTIES:
-            gains = []
-            for index, fold in enumerate(validation.folds):
-                weights = self._weights.copy()
-                weights[fold.held_rows] = 0
-                slopes[index] = self._fit(slopes[index], weights, penalty)
-                gains.append(slopes[index] @ self._design[:, fold.held_rows])
-            loss = validation.loss(origin + np.hstack(gains))
-            if loss >= self.loss:
+            slopes, margins = [], []
+            for start, fold in zip(best[1], folds, strict=True):
+                slopes.append(self._fit(start, self._weights * fold.fitted_rows, penalty))
+                margins.append(self._base + (slopes[-1] @ self._design)[:, ~fold.fitted_rows])
+            loss = self._validation.loss(np.hstack(margins))
+            if loss >= least - _WORTHWHILE * abs(loss):
                 break
-            self.gain, self.loss, self._penalty = np.hstack(gains), loss, penalty
+            best, least = (penalty, slopes), loss
+        return best
 
     def _fit(self, slopes: Floats, weights: Floats, penalty: float) -> Floats:
         """Take Newton steps from some slopes, of shape (outputs, terms), for each output apart."""
         design = self._design
         ridge = np.r_[1e-3, np.maximum(penalty, self._least_penalties)] * self._weights.mean()
-        is_quadratic = self._probe._settings["objective"] == "reg:squarederror"
-        for _ in range(1 if is_quadratic else _NEWTON_STEPS):
+
+        def assess(slopes: Floats) -> tuple[Floats, float]:
             scores = self._scores(self._base + slopes @ design)
+            return scores, self._losses(scores) @ weights + np.sum(ridge * slopes**2) / 2
+
+        scores, cost = assess(slopes)
+        for _ in range(_steps_for(self._probe)):
             gradients = ((scores - self._labels) * weights) @ design.T + ridge * slopes
             curvatures = (design * (self._hessians(scores) * weights)[:, None]) @ design.T
-            steps = np.linalg.solve(curvatures + np.diag(ridge), gradients[..., None])
-            slopes = slopes - steps[..., 0]
+            step = np.linalg.solve(curvatures + np.diag(ridge), gradients[..., None])[..., 0]
+            # A full step overshoots where a class is nearly separable, and can diverge.
+            for length in _STEP_LENGTHS:
+                scores, new_cost = assess(slopes - length * step)
+                if new_cost < cost:
+                    break
+            if new_cost >= cost * (1 - _WORTHWHILE):
+                break
+            slopes, cost = slopes - length * step, new_cost
         return slopes
+
+    def _as_trees(self, slopes: Floats, matrix: DMatrix, rows: NDArray[np.bool_]) -> Booster:
+        """Return a round for each feature. The matrix holds these rows of the whole."""
+        # Rounding hides the last bits, in which BLAS libraries differ.
+        fractions, exponents = np.frexp(slopes)
+        slopes = np.ldexp(np.round(fractions, 4), exponents)
+        hessians = self._hessians(self._scores(self._base)).T * self._weights[rows, None]
+        params = _STAIRCASE | {"interaction_constraints": [[i] for i in range(matrix.num_col())]}
+        booster = Booster(params, model_file=self._probe)
+        for feature in np.unique(self._features):
+            own = self._features == feature
+            term = np.einsum("ot,tr->ro", slopes[:, own], self._design[own][:, rows])
+            booster.boost(matrix, 0, -term * hessians, hessians)
+        booster._settings = self._probe._settings
+        return booster.reset()
 
     def _scores(self, margins: Floats) -> Floats:
         return self._probe._finish(margins.copy(), False, 1).T
+
+    def _losses(self, scores: Floats) -> Floats:
+        objective, labels = self._probe._settings["objective"], self._labels
+        if objective == "reg:squarederror":
+            return np.asarray(np.sum((scores - labels) ** 2, axis=0) / 2)
+        if objective == "binary:logistic":
+            scores, labels = np.vstack([scores, 1 - scores]), np.vstack([labels, 1 - labels])
+        return np.asarray(-np.sum(labels * np.log(scores + _TINY), axis=0))
 
     def _hessians(self, scores: Floats) -> Floats:
         objective = self._probe._settings["objective"]
         if objective == "reg:squarederror":
             return np.ones_like(scores)
         return scores * (1 - scores) * (2 if objective == "multi:softprob" else 1)
-
-    def _zeros(self) -> Floats:
-        return np.zeros((len(self._base), len(self._design)))
 
 
 def _values_of(matrix: DMatrix, schema: Schema) -> Floats:
@@ -153,11 +181,13 @@ def _terms_of(values: Floats, levels: int) -> Floats:
     """Return a feature's rows of the design: its commonest categories, or its standard score."""
     present = values[np.isfinite(values)]
     if levels:
-        commonest = np.argsort(-np.bincount(present.astype(np.intp)), kind="stable")
-        return 1.5 * (values == commonest[:_MOST_LEVELS, None])
+        counts = np.bincount(present.astype(np.intp))
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+        # The larger values lighten the penalty to about that of a standard score.
+        return 1.5 * (values == commonest[counts[commonest] > 1, None])
     if not present.size or present.min() == present.max():
         return np.empty((0, len(values)))
-    # A few outliers would otherwise set the slope.
-    low, high = np.quantile(present, [0.004, 0.996])
-    clipped = (np.clip(values, low, high) - low) / (high - low or 1)
+    # A few outliers would otherwise set the slope. Halves have a range that cannot overflow.
+    low, high = np.quantile(present / 2, [0.004, 0.996])
+    clipped = (np.clip(values / 2, low, high) - low) / (high - low or 1)
     return np.nan_to_num((clipped - np.nanmean(clipped)) / (np.nanstd(clipped) or 1))[None]

@@ -25,9 +25,9 @@ _RECIPES: dict[str, Params] = {
     },
     "smooth": {
         "eta": 0.15,
-        "max_depth": 5,
-        "max_cuts": 2,
-        "colsample_bynode": 0.4,
+        "max_depth": 4,
+        "max_cuts": 1,
+        "colsample_bynode": 0.7,
         "subsample": 0.8,
         "lambda": 5,
         "path_smooth": 10,
@@ -42,6 +42,8 @@ _RECIPES: dict[str, Params] = {
         "path_smooth": 10,
     },
 }
+# Where a linear model is fitted, this recipe learns what that leaves.
+STARTS_FROM_THE_LINE = "smooth"
 _FOR_CATEGORIES = {"cat_smooth": 20.0, "cat_discount": 1.2}
 _LEAST_CHILD_ROWS = 0.1
 # Wider data is usually sparse, where trying every cut is far quicker than drawing some.

@@ -1,6 +1,7 @@
 """Holds rows out, and scores margins on them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,8 @@ from hornbeam._arrays import Floats
 from hornbeam._auto.task import Task
 from hornbeam._classes import is_for_classes
 from hornbeam._custom import call_metric
-from hornbeam._params import METRICS, metric_stem
+from hornbeam._params import METRICS, check_number, metric_stem
+from hornbeam._settings import Settings
 from hornbeam._tracking import targets_of
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
@@ -24,20 +26,14 @@ _ENOUGH_ROWS, _ENOUGH_RARE_ROWS, _MOST_FOLDS = 2500, 200, 4
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
-def default_fraction(rows: int) -> float:
-    """Return the share of the rows that a fold holds out: a quarter, falling to a twentieth."""
-    return round(min(max(10_000 / rows, 0.05), 0.25), 2)
-
-
 def deal(dtrain: DMatrix, objective: str, fraction: float, seed: int) -> list[Rows]:
     """Return each fold's held-out rows, or no folds if there are too few rows.
 
     Queries stay whole. Otherwise each fold has the same spread of labels.
     """
     info, rows = dtrain._info, dtrain.num_row()
-    labels = info.get("label", info.get("label_lower_bound", np.zeros(rows))).reshape(rows, -1)[
-        :, 0
-    ]
+    labels = info.get("label", info.get("label_lower_bound", np.zeros(rows)))
+    labels = labels.reshape(rows, -1)[:, 0]
     units = info.get("qid", np.arange(rows))
     may_hold = info.get("weight", np.ones(rows)) > 0
     wanted = float(_ENOUGH_ROWS)
@@ -67,16 +63,30 @@ class Fold:
 
     fitted: DMatrix
     held: DMatrix
-    held_rows: Rows | None = None
+    fitted_rows: NDArray[np.bool_]  # A mask of the whole matrix.
 
     @classmethod
     def holding_out(cls, whole: DMatrix, rows: Rows) -> "Fold":
         """Return the fold that is scored on some of a matrix's rows."""
         others = np.ones(whole.num_row(), bool)
         others[rows] = False
-        return cls(
-            whole.slice(others, allow_groups=True), whole.slice(rows, allow_groups=True), rows
-        )
+        fitted, held = (whole.slice(part, allow_groups=True) for part in (others, rows))
+        return cls(fitted, held, others)
+
+
+def folds_for(whole: DMatrix, task: Task, settings: Settings) -> list[Fold]:
+    """Return the folds, or none if nothing is to be held out or nothing can be."""
+    fraction = task.validation_fraction
+    if fraction is None:
+        # A quarter, falling to a twentieth of large data.
+        fraction = round(min(max(10_000 / whole.num_row(), 0.05), 0.25), 2)
+    fraction = check_number("validation_fraction", fraction, "[0, 1)", whole=False)
+    if 0 in (task.rounds, task.most_rounds):
+        return []
+    if task.validation_set is not None:
+        return [Fold(whole, task.validation_set, np.ones(whole.num_row(), bool))]
+    held = deal(whole, settings["objective"], fraction, settings["seed"]) if fraction else []
+    return [Fold.holding_out(whole, rows) for rows in held]
 
 
 class Validation:
@@ -84,14 +94,18 @@ class Validation:
 
     Attributes
     ----------
+    probe : Booster
+        The model before training, with the user's settings.
     labelled : DMatrix
         Those rows without their features.
     metric : str
         The name of the score.
+    origin : ndarray of shape (outputs, rows)
+        Their margins before any training.
     """
 
     def __init__(self, folds: list[Fold], task: Task, probe: Booster) -> None:
-        self.folds, self._task, self._probe = folds, task, probe
+        self.folds, self._task, self.probe = folds, task, probe
         info: dict[str, Any] = {
             field: np.concatenate([fold.held._info[field] for fold in folds])
             for field in folds[0].held._info
@@ -102,22 +116,30 @@ class Validation:
             info["qid"] = info["qid"] * len(folds) + np.repeat(range(len(folds)), sizes)
         rows = sum(fold.held.num_row() for fold in folds)
         self.labelled = DMatrix(np.zeros((rows, 1), np.uint8), **info)
+        self.origin = self.margins([probe] * len(folds))
         settings = probe._settings
         self.metric = (settings.metrics or [settings.objective_spec.default_metric])[-1]
         if task.metric is None:
             targets = targets_of(self.labelled, settings)
             self._evaluator = _native.Evaluator(settings.native, targets, [self.metric])
 
+    def margins(self, boosters: Sequence[Booster]) -> Floats:
+        """Return the held-out rows' margins, given each fold's model."""
+        found = []
+        for booster, fold in zip(boosters, self.folds, strict=True):
+            with booster._tracking(fold.held) as tracked:
+                found.append(tracked.margins(fold.held, booster._threads()))
+        return np.hstack(found)
+
     def predictions(self, margins: Floats, raw: bool = False) -> Floats:
         """Return the predictions, by row, for margins of shape (outputs, rows)."""
-        return self._probe._finish(margins.copy(), raw, self._probe._threads())
+        return self.probe._finish(margins.copy(), raw, self.probe._threads())
 
     def score(self, margins: Floats) -> float:
         """Return the metric of the held-out rows' margins."""
         if self._task.metric is None:
-            return self._evaluator.evaluate(np.ascontiguousarray(margins), self._probe._threads())[
-                0
-            ]
+            threads = self.probe._threads()
+            return self._evaluator.evaluate(np.ascontiguousarray(margins), threads)[0]
         predicted = self.predictions(margins, raw=self._task.objective is not None)
         predicted = predicted[:, 0] if predicted.shape[1] == 1 else predicted
         self.metric, score = call_metric(self._task.metric, predicted, self.labelled).popitem()

@@ -17,6 +17,7 @@ from hornbeam.training import train
 
 _ESTIMATORS = {"regression": "regressor", "classification": "classifier", "ranking": "ranker"}
 _TOP_FEATURES = 10
+_FEW_ROWS = 20
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -111,3 +112,7 @@ def _introduce(dtrain: DMatrix, task: str, classes: NDArray[Any] | None) -> None
     elif task == "ranking":
         task += f", with {len(dtrain.get_group()):,} queries"
     say(f"Task: {task}")
+    schema = dtrain._learn_schema()
+    for index in schema.categorical():
+        if schema.kind(index).level_count == dtrain.num_row() > _FEW_ROWS:
+            say(f"Note: {schema.name(index)!r} differs in every row. If it is an id, --drop it.")
