@@ -22,15 +22,15 @@ struct TreeLeaves {
 // planes[0] to those that do so at the bottom.
 template <class Set>
 [[gnu::noinline]] void divide(const SieveForest& sieve, const SieveTree& tree, const Set* results,
-                              const uint32_t* places, Set* heaps, Set* planes) {
-  const uint16_t* split_heaps = sieve.split_heaps.data() + tree.first_split;
+                              const SetPlace* places, Set* heaps, Set* planes) {
+  const SetPlace* split_heaps = sieve.split_heaps.data() + tree.first_split;
   places += tree.first_test;
-  const auto passing = [&](size_t test) -> const Set& { return results[places[test]]; };
+  const auto passing = [&](size_t test) -> const Set& { return *places[test].among(results); };
   const size_t count = tree.heaps;
   heaps[0].assign(~Set{});
 #pragma GCC unroll 2
   for (size_t i = 0; i + 1 < count; ++i) {
-    Set& heap = heaps[split_heaps[i]];
+    Set& heap = *split_heaps[i].among(heaps);
     const Set right = heap & passing(i);
     heap.assign(heap ^ right);
     heaps[i + 1].assign(right);

@@ -3,6 +3,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "base/error.h"
 #include "base/numbers.h"
 
 namespace hornbeam {
@@ -157,7 +158,7 @@ class TreeCompiler {
       const uint16_t heap = waiting_[i];
       const uint32_t step = tops_[heap];
       if (is_fork(step)) continue;
-      sieve_.split_heaps.push_back(heap);
+      sieve_.split_heaps.emplace_back(heap);
       steps.push_back(step);
       waiting_.insert(waiting_.end(), {heap, static_cast<uint16_t>(tops_.size())});
       tops_[heap] = child(step, 0);
@@ -178,29 +179,32 @@ SieveForest::SieveForest(const FlatForest& flat) {
   for (const FlatTree& tree : trees_by_output(flat)) compiler.add(tree);
   values.resize(values.size() + kSpareValues);
   const std::vector<uint32_t>& steps = compiler.steps;
-  results.resize(steps.size(), kNever);
-  results_with_missing.resize(steps.size(), kNever);
 
   std::vector<TestCollector> collectors(flat.used_features.size());
+  std::vector<uint32_t> numbers(steps.size());
   for (size_t i = 0; i < steps.size(); ++i) {
     const size_t at = steps[i];
     if (flat.is_leaf(at)) continue;
     const WideStep& step = flat.wide_steps[at];
     const double threshold = flat.is_narrow ? static_cast<float>(step.threshold) : step.threshold;
     TestCollector& collector = collectors[step.slot()];
-    results[i] = flat.sets.has(at) ? collector.add(flat.sets.codes(at), step.missing_goes_right())
+    numbers[i] = flat.sets.has(at) ? collector.add(flat.sets.codes(at), step.missing_goes_right())
                                    : collector.add(threshold, step.missing_goes_right());
   }
   for (TestCollector& collector : collectors) {
     features.push_back(collector.lay_out(tests));
     tests += features.back().tests();
   }
+  if (tests > UINT32_MAX / 8)
+    fail("The model has ", tests, " tests, more than prediction can index.");
+  results.resize(steps.size(), SetPlace(kNever));
+  results_with_missing = results;
   for (size_t i = 0; i < steps.size(); ++i) {
     if (flat.is_leaf(steps[i])) continue;
     const WideStep& step = flat.wide_steps[steps[i]];
     const TestCollector& collector = collectors[step.slot()];
-    results_with_missing[i] = collector.place_of(results[i], step.missing_goes_right());
-    results[i] = collector.place_of(results[i], false);
+    results[i] = SetPlace(collector.place_of(numbers[i], false));
+    results_with_missing[i] = SetPlace(collector.place_of(numbers[i], step.missing_goes_right()));
   }
 }
 

@@ -37,6 +37,23 @@ struct SieveFeature {
   std::vector<uint32_t> repeated;           // Counted from its first test.
 };
 
+// A set's place in an array, counted in eighths of a set. An address takes that scale for nothing,
+// where scaling by a whole set would add a fifth to the instructions of a split.
+class SetPlace {
+ public:
+  explicit SetPlace(size_t index) : eighths_(static_cast<uint32_t>(8 * index)) {}
+
+  template <class Set>
+  Set* among(Set* sets) const {
+    using Eighth =
+        std::conditional_t<std::is_const_v<Set>, const std::byte, std::byte>[sizeof(Set) / 8];
+    return reinterpret_cast<Set*>(reinterpret_cast<Eighth*>(sets) + eighths_);
+  }
+
+ private:
+  uint32_t eighths_;
+};
+
 // All rows start in heap 0. Split i moves those that go right from one of the heaps to heap i + 1.
 // The last two levels need no heaps of their own: each heap ends in a fork of three tests and four
 // leaves, padded with tests that no row passes.
@@ -80,11 +97,11 @@ struct SieveForest {
   std::vector<SieveTree> trees;
   std::vector<TreeGroup> groups;
   size_t most_heaps = 0;
-  std::vector<uint16_t> split_heaps;  // The heap that each split divides.
+  std::vector<SetPlace> split_heaps;  // The heap that each split divides.
   // For each of the trees' tests, its result's place: if no row of the tile lacks a value, and if
   // any does. The repeated tests are needed only then.
-  std::vector<uint32_t> results;
-  std::vector<uint32_t> results_with_missing;
+  std::vector<SetPlace> results;
+  std::vector<SetPlace> results_with_missing;
   std::vector<double> values;
 };
 

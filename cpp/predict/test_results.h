@@ -53,7 +53,7 @@ class TestResults {
   // Bits past the rows that were loaded mean nothing.
   const Set* sets() const { return sets_.data(); }
   // For each of the trees' tests, the place of its set.
-  const uint32_t* places() const {
+  const SetPlace* places() const {
     return (has_missing_ ? sieve_.results_with_missing : sieve_.results).data();
   }
 
