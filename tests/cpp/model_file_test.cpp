@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "data/threshold.h"
+#include "explain/explainer.h"
 #include "model/stored_trees.h"
 #include "predict/predictor.h"
 #include "support.h"
@@ -74,15 +75,22 @@ Forest random_forest(Draw& draw) {
   return forest;
 }
 
-// Whatever the validator lets in must be safe to walk without checks.
+// Whatever the validator lets in must be safe to walk, sieve and explain without checks.
 void predict_with(const Forest& forest) {
+  constexpr size_t kRows = 3;
   const std::vector<double> values = {0, 1, -1, 3, NAN, 0.5, NAN, -2, NAN};
-  std::vector<double> margins(kOutputs * 3);
+  const DenseView rows = view_of(values, kFeatures);
+  std::vector<double> walked(kOutputs * kRows);
+  std::vector<double> sieved = walked;
+  std::vector<double> contributions(kRows * kOutputs * (kFeatures + 1));
   const Predictor predictor(forest, 0, forest.rounds());
   Team::run(1, [&](Team& team) {
-    predictor.add_to(team, view_of(values, kFeatures), {margins.data(), kOutputs, 3, 3});
+    predictor.add_to(team, rows, {walked.data(), kOutputs, kRows, kRows}, {false, 0});
+    predictor.add_to(team, rows, {sieved.data(), kOutputs, kRows, kRows}, {true, 0});
+    Explainer(forest, 0, forest.rounds())
+        .explain(team, rows, Explanation::kContributions, contributions);
   });
-  CHECK(std::none_of(margins.begin(), margins.end(), [](double x) { return std::isnan(x); }));
+  CHECK(walked == sieved);  // Which also rules out NaN.
 }
 
 void damage(std::string& content, Draw& draw) {
