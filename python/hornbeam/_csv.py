@@ -5,9 +5,12 @@ import contextlib
 import csv
 import io
 import itertools
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,10 @@ from hornbeam._inputs import Edit, Input, take_columns
 from hornbeam._params import check_count
 from hornbeam._spelling import Spelling, look_like_values
 from hornbeam._table import Column, Table, check_distinct
+from hornbeam._threads import thread_count
+
+# As `map`, perhaps on several threads.
+Map = Callable[..., Iterator[Any]]
 
 _TITLE = " If a title stands above the header, pass skip_rows=; for another separator, sep=."
 # pandas and R leave the name of their row numbers blank. This is what pandas then calls them.
@@ -49,34 +56,46 @@ def read_csv(
                 raise ValueError(f"only one of it and {str(paths[0])!r} has the column {name!r}.")
     first = files[0]
     places = {role: first.place_of(column) for role, column in named.items()}
-    for columns in _typed_batches(files, spelling, declared is None, "label" in named, batch_bytes):
-        given = Input(Table(columns, tuple(first.names) if first.has_header else None, missing))
-        given = take_columns(edit(given) if edit else given, places)
-        assert isinstance(given.features, Table)
-        yield Input(_without_row_numbers(given.features, len(files)), given.info)
+    # Arrow frees the GIL, but a thread repays its start and its memory only on a large, whole read.
+    is_large = math.isinf(batch_bytes) and sum(path.stat().st_size for path in paths) > 2**20
+    with ThreadPoolExecutor(thread_count(0)) as pool:
+        each: Map = pool.map if is_large else map
+        batches = partial(CsvFile.batches, has_label="label" in named, size=batch_bytes, each=each)
+        for columns in _typed_batches(
+            files, batches, spelling, declared is None, batch_bytes, each
+        ):
+            given = Input(Table(columns, tuple(first.names) if first.has_header else None, missing))
+            given = take_columns(edit(given) if edit else given, places)
+            assert isinstance(given.features, Table)
+            yield Input(_without_row_numbers(given.features, len(files)), given.info)
 
 
 def _typed_batches(
-    files: list["CsvFile"], spelling: Spelling, streams: bool, has_label: bool, batch_bytes: float
+    files: list["CsvFile"],
+    batches_of: Callable[["CsvFile"], Iterator[dict[str, Any]]],
+    spelling: Spelling,
+    streams: bool,
+    batch_bytes: float,
+    each: Map,
 ) -> Iterator[tuple[Column, ...]]:
     readers: dict[str, ColumnReader] = {}
     size = total = 0
     for index, file in enumerate(files):
-        for batch in file.batches(has_label, batch_bytes):
+        for batch in batches_of(file):
             readers = readers or {
                 name: ColumnReader(Cells(name, tuple(files[index:]), spelling), streams)
                 for name in files[0].names
             }
-            for name, cells in batch.items():
-                readers[name].add(cells)
+            list(each(ColumnReader.add, map(readers.__getitem__, batch), batch.values()))
+            for cells in batch.values():
                 size, total = size + cells.nbytes + 8 * len(cells), total + len(cells)
             if size >= batch_bytes:
-                yield tuple(readers.pop(name).finish() for name in files[0].names)
+                yield tuple(each(ColumnReader.finish, map(readers.pop, files[0].names)))
                 size = 0
     if total == 0:
         raise ValueError(f"{str(files[0].path)!r} is empty: it has no rows of data.")
     if size:
-        yield tuple(readers.pop(name).finish() for name in files[0].names)
+        yield tuple(each(ColumnReader.finish, map(readers.pop, files[0].names)))
 
 
 def _without_row_numbers(table: Table, files: int) -> Table:
@@ -132,15 +151,15 @@ class CsvFile:
         is_number = isinstance(column, int) and self.has_header and column < len(self._fields)
         return self._fields[int(column)] if is_number else column
 
-    def batches(self, has_label: bool, batch_bytes: float) -> Iterator[dict[str, Any]]:
+    def batches(self, has_label: bool, size: float, each: Map) -> Iterator[dict[str, Any]]:
         """Yield the columns of each batch of rows, as Arrow strings without padding."""
         places = list(map(str, range(len(self._fields))))
         blank_rows = 0
         with reading(self.path, "a CSV file"), open_binary(self.path) as stream:
-            for batch in self._arrow_batches(stream, places, batch_bytes):
+            for batch in self._arrow_batches(stream, places, size):
                 if "\n" in batch.columns[-1][-1].as_py():
                     self._check_records()
-                columns = list(map(self._cleaned, batch.columns))
+                columns = list(each(self._cleaned, batch.columns))
                 filled = _filled_rows(columns) if len(self.names) > 1 else None
                 # Dropping a row to predict for would shift every later prediction.
                 rows = [True] if filled is None else filled.to_pylist()

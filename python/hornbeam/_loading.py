@@ -13,6 +13,7 @@ from hornbeam._inputs import Data, Edit, Features, Input, as_features, is_paths,
 from hornbeam._memory import Memory
 from hornbeam._row_info import ROW_FIELDS
 from hornbeam._survey import bytes_to_train, survey
+from hornbeam.config import config_context
 from hornbeam.data_iter import DataIter, Replay, read_iterator
 
 
@@ -56,7 +57,8 @@ class Loader:
         inputs = read_batches(data, self.missing, named, options, declared, size, self.edit)
         if not fits:
             return self._spooled(inputs)
-        (whole,) = inputs
+        with config_context(nthread=self.threads):
+            (whole,) = inputs
         return whole.features, whole.info
 
     def _from_iterator(

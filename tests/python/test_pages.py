@@ -186,3 +186,21 @@ def test_bins_take_only_their_bits_on_disk():
     X = np.random.default_rng(0).normal(size=(400_000, 20))
     matrix = hb.QuantileDMatrix(X, max_bin=32, **SMALL)
     assert 0.9 < matrix._bins.bytes_on_disk / (X.size * 5 / 8) < 1
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"colsample_bynode": 0.7, "min_child_samples": 9},
+        {"grow_policy": "lossguide", "max_leaves": 9},
+    ],
+)
+def test_many_levels_summed_by_subtraction_agree_with_pages_which_sum_every_node(params):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, [300, 400, 5], (120_000, 3))
+    label = rng.normal(size=400)[codes].sum(axis=1)
+    resident, paged = (
+        hb.train(params, hb.DMatrix(codes, label, feature_types=list("ccq"), memory_limit=limit), 3)
+        for limit in (None, "1MB")
+    )
+    assert resident.save_raw() == paged.save_raw()

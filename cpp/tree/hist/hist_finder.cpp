@@ -33,6 +33,7 @@ void HistFinder::start_tree(Team& team, Span<const Gradients> outputs, const Sam
   pool_.reset(panels_.cells() * channels_.size());
   nodes_.assign(1, {0, 0, {}, rows().sampled_rows(0)});
   last_split_.clear();
+  many_levels_.start_tree(sampler.tree_features());
 }
 
 // Every channel has cells of one width.
@@ -107,8 +108,11 @@ void HistFinder::search(Team& team, Span<const SplitRequest> requests,
   if (many_levels_.cells() > 0) {
     std::vector<ManyLevels::Node> nodes;
     for (const SplitRequest& request : requests) {
-      nodes.push_back({request, is_packed(request.node), nodes_[request.node].summed_levels});
+      const NodeState& state = nodes_[request.node];
+      nodes.push_back(
+          {request, is_packed(request.node), state.summed_levels, state.parent, state.sibling});
     }
+    if (nodes[0].summed == nullptr) many_levels_.sum_large_nodes(team, inputs, nodes);
     many_levels_.search(team, inputs, nodes, cuts);
   }
   const size_t first = splits.size();
@@ -262,6 +266,9 @@ void HistFinder::add_children(Span<const Branch> branches) {
   }
 }
 
-void HistFinder::close(size_t node) { pool_.give_back(nodes_[node].histogram); }
+void HistFinder::close(size_t node) {
+  pool_.give_back(nodes_[node].histogram);
+  many_levels_.close(node);
+}
 
 }  // namespace hornbeam

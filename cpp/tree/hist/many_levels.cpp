@@ -1,7 +1,12 @@
 #include "tree/hist/many_levels.h"
 
+#include <deque>
+
 namespace hornbeam {
 namespace {
+
+// From this size, a node's cells cost little to keep beside summing its rows.
+constexpr size_t kRowsForEachCell = 4;
 
 // `cells` has one for each code, missing included, for each channel in turn.
 template <class Cell>
@@ -53,6 +58,43 @@ void ManyLevels::add(Team& team, const TreeInputs& inputs, const BinnedMatrix& p
           size_t /*thread*/) { add_by_category(inputs, page, feature, node.request.node, cells); });
 }
 
+void ManyLevels::start_tree(FeatureMask features) {
+  tree_features_ = std::move(features);
+  kept_.clear();
+}
+
+void ManyLevels::sum_large_nodes(Team& team, const TreeInputs& inputs, Span<Node> nodes) {
+  const auto rows = [&](size_t node) { return inputs.partition.sampled_rows(node); };
+  const size_t size = cells() * inputs.channels.size();
+  std::deque<SplitRequest> requests;
+  std::vector<Node> built;
+  const auto build = [&](size_t node) {
+    const auto [place, is_new] = kept_.try_emplace(node, size);
+    // Children may draw features that their parent did not.
+    if (is_new)
+      built.push_back({requests.emplace_back(SplitRequest{node, tree_features_, false, {}}), false,
+                       place->second.data()});
+  };
+  std::vector<const Node*> derived;
+  for (const Node& node : nodes) {
+    const size_t id = node.request.node;
+    if (rows(id) < kRowsForEachCell * cells()) continue;
+    const bool subtracts = rows(id) > rows(node.sibling) && kept_.count(node.parent) > 0;
+    build(subtracts ? node.sibling : id);
+    if (subtracts) derived.push_back(&node);
+  }
+  add(team, inputs, matrix_, built);
+  for (const Node* node : derived) {
+    std::vector<WideCell>& sums = kept_[node->request.node] = std::move(kept_[node->parent]);
+    std::transform(sums.begin(), sums.end(), kept_[node->sibling].begin(), sums.begin(),
+                   std::minus());
+  }
+  for (Node& node : nodes) {
+    const auto place = kept_.find(node.request.node);
+    if (place != kept_.end()) node.summed = place->second.data();
+  }
+}
+
 void ManyLevels::search(Team& team, const TreeInputs& inputs, Span<const Node> nodes,
                         Span<BestCut> cuts) {
   scratch_.resize(std::max(scratch_.size(), team.size()));
@@ -81,10 +123,13 @@ WholeSums ManyLevels::collect(const TreeInputs& inputs, const BinnedFeature& fea
                               const Node& node, WideCell* cells, Scratch& scratch) const {
   const size_t levels = feature.bins();
   WideCell* counts = inputs.channels.size() > 1 ? cells + levels + 1 : nullptr;
+  // Scratch cells are left as 0.
+  const auto read = [&](WideCell& cell) {
+    return WholeSums::of(node.summed != nullptr ? cell : std::exchange(cell, WideCell{}));
+  };
   const auto take = [&](size_t code) {
-    WholeSums sums = WholeSums::of(std::exchange(cells[code], WideCell{}));
-    if (counts != nullptr)
-      sums.rows = WholeSums::of(std::exchange(counts[code], WideCell{})).hessian;
+    WholeSums sums = read(cells[code]);
+    if (counts != nullptr) sums.rows = read(counts[code]).hessian;
     return sums;
   };
   WholeSums total = take(levels);

@@ -1,6 +1,8 @@
-// Searches the categorical features that have too many levels for histograms. Each node's rows are
-// summed by category afresh, so the work follows the rows however many levels there are.
+// Searches the categorical features that have too many levels for histograms. A small node's rows
+// are summed by category afresh, so the work follows the rows however many levels there are.
 #pragma once
+
+#include <map>
 
 #include "tree/hist/category_search.h"
 #include "tree/hist/histogram_builder.h"
@@ -14,7 +16,9 @@ class ManyLevels {
   struct Node {
     const SplitRequest& request;
     bool in_float32;   // Whether to rank its splits as a scan of packed cells does.
-    WideCell* summed;  // With pages, its cells for every feature. Otherwise null.
+    WideCell* summed;  // Its cells for every feature, if it is large or paged. Or null.
+    size_t parent = 0;
+    size_t sibling = 0;
   };
 
   // The number of those cells, for each channel.
@@ -24,6 +28,11 @@ class ManyLevels {
            Span<const Node> nodes) const;
   // Improves cuts[i] for nodes[i].
   void search(Team& team, const TreeInputs& inputs, Span<const Node> nodes, Span<BestCut> cuts);
+
+  // Without pages, these keep the sums of large nodes, so that a child's may come by subtraction.
+  void start_tree(FeatureMask features);
+  void sum_large_nodes(Team& team, const TreeInputs& inputs, Span<Node> nodes);
+  void close(size_t node) { kept_.erase(node); }
 
  private:
   struct alignas(64) Scratch {
@@ -36,7 +45,7 @@ class ManyLevels {
   template <class Visitor>
   void for_each_pair(Team& team, size_t channels, Span<const Node> nodes,
                      const Visitor& visit) const;
-  // Moves the cells to scratch.present, in order of code, and returns the node's total.
+  // Copies the cells to scratch.present, in order of code, and returns the node's total.
   WholeSums collect(const TreeInputs& inputs, const BinnedFeature& feature, const Node& node,
                     WideCell* cells, Scratch& scratch) const;
 
@@ -44,6 +53,8 @@ class ManyLevels {
   std::vector<const BinnedFeature*> features_;
   std::vector<size_t> starts_{0};
   std::vector<Scratch> scratch_;
+  FeatureMask tree_features_;
+  std::map<size_t, std::vector<WideCell>> kept_;  // By node.
 };
 
 }  // namespace hornbeam
