@@ -159,6 +159,11 @@ def test_parquet_columns_are_kept_whatever_their_type(run, frame):
     assert (int(big), pd.Timestamp(stamp), span[:7], none) == (2**60 + 1, when, "'-1 day", "")
 
 
+def test_with_patience_the_rounds_are_a_bound(run):
+    run("train data.csv --label y --model m.json n_estimators=900 early_stopping_rounds=5 eta=0.5")
+    assert 1 < xgboost.Booster(model_file="m.json").num_boosted_rounds() < 200
+
+
 def test_a_column_of_ids_is_pointed_out(run, frame):
     frame.assign(key=frame.index.map("k{}".format)).to_csv("data.csv", index=False)
     command = f"train data.csv --label y --model m.json {QUICK}"
@@ -191,6 +196,7 @@ def test_a_terminal_is_sent_no_control_characters(run, frame):
         ("predict data.csv --model m.json --output data.csv", "replace an input"),
         ("predict data.csv --model m.json --output out.csv --keep id", "'id'"),
         ("predict data.csv --model data.csv", "Cannot load"),
+        ("predict - --model m.json", "pipe"),
         ("inspect nowhere.json", "nowhere.json"),
     ],
 )

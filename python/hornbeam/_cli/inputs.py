@@ -65,6 +65,9 @@ class Inputs:
                 found.pairs.append((pair[1], _value_of(pair[2])))
         if not found.paths:
             raise ValueError("Name a data file.")
+        for path in found.paths:
+            if path == "-" or Path(path).is_fifo():
+                raise ValueError(f"{path!r} is a pipe, which can be read only once. Name a file.")
         return found
 
     def take(self, *names: str) -> Any:

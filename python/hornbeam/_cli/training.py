@@ -39,8 +39,8 @@ def run(options: argparse.Namespace) -> None:
     inputs = Inputs.parse(options)
     inputs.check_output(options.model)
     reading = {name: inputs.take(name) for name in ("missing", "feature_types")}
-    rounds = inputs.take("n_estimators", "num_boost_round", "num_round")
-    rounds = None if rounds is None else check_count("n_estimators", rounds)
+    rounds = _take_count(inputs, "n_estimators", "num_boost_round", "num_round")
+    patience = _take_count(inputs, "early_stopping_rounds")
     fraction, params = inputs.take("validation_fraction"), check_params(inputs.pairs)
     reader = LabelReader(
         options.label, _stated_task(options, params.get("objective")), options.drop
@@ -60,7 +60,8 @@ def run(options: argparse.Namespace) -> None:
     task, classes = _find_task(dtrain, reader, params)
     _introduce(dtrain, task, classes)
 
-    choice = choose(dtrain, Task(params, rounds, validation_fraction=fraction, log=say))
+    exact = None if patience else rounds
+    choice = choose(dtrain, Task(params, exact, rounds, patience, fraction, log=say))
     booster = choice.booster or train(choice.params, dtrain, choice.rounds)
     arguments = {"objective": params["objective"], "n_estimators": rounds}
     Description(_ESTIMATORS[task], classes, arguments, choice.report).save_with(
@@ -68,6 +69,11 @@ def run(options: argparse.Namespace) -> None:
     )
     say(*report_lines(choice.report), "Top features:", *importance_lines(booster, _TOP_FEATURES))
     say(f"Wrote {options.model}")
+
+
+def _take_count(inputs: Inputs, *names: str) -> int | None:
+    given = inputs.take(*names)
+    return None if given is None else check_count(names[0], given)
 
 
 def _stated_task(options: argparse.Namespace, objective: str | None) -> str | None:
