@@ -6,6 +6,26 @@
 #include "boost/leaf_search.h"
 
 namespace hornbeam {
+namespace {
+
+// These losses' hessians are in units of the label, so tiny rates would leave a constant model.
+void check_counts_allow_learning(const Gradients& gradients, const Targets& targets,
+                                 const Params& params) {
+  if (params.objective != "count:poisson" && params.objective != "reg:tweedie") return;
+  const std::vector<double> sums = sum_over_rows(targets, 3, [&](size_t i, double* out) {
+    out[0] += gradients.rows[i].hessian;
+    out[1] += targets.labels[i] > 0 ? 1 : 0;
+    out[2] += targets.labels[i] >= 0.1 ? 1 : 0;
+  });
+  const double hessian = sums[0] * gradients.unit.hessian * params.subsample;
+  if (hessian < 3 * params.min_child_weight && sums[1] > 0 && sums[2] == 0) {
+    fail("Nothing can be learnt: ", params.objective, " takes labels as counts, and these are so ",
+         "small that no leaf reaches min_child_weight=", params.min_child_weight,
+         ". Scale them up, or if they are rates, give the exposures as weights.");
+  }
+}
+
+}  // namespace
 
 std::vector<double> estimate_base_margins(const Params& params, const Targets& targets) {
   const std::unique_ptr<Objective> objective = make_objective(params);
@@ -65,7 +85,9 @@ std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
     }
     const auto is_stump = [](const Tree& tree) { return tree.nodes.size() == 1; };
     if (is_own && !std::exchange(weights_checked_, true)) {
-      check_weights_allow_learning(outputs[0], std::all_of(trees.begin(), trees.end(), is_stump));
+      const bool no_splits = std::all_of(trees.begin(), trees.end(), is_stump);
+      check_weights_allow_learning(outputs[0], no_splits);
+      if (no_splits) check_counts_allow_learning(outputs[0], targets_, params_);
     }
   });
   return trees;

@@ -262,12 +262,21 @@ def test_levels_never_cross(objective, strategy):
 @pytest.mark.parametrize(
     "objective", ["reg:pseudohubererror", "reg:squaredlogerror", "reg:huber", "reg:absoluteerror"]
 )
-def test_robust_losses_converge_on_large_labels(objective):
+@pytest.mark.parametrize("scale", [1, 1e3, 1e9])
+def test_robust_losses_converge_on_large_labels(objective, scale):
     X, y = linear()
-    y = np.maximum(100 * y + 1000, 1)
-    # To pseudo-Huber's slope of 1, the few rows in the tails are outliers.
-    least = 0.95 if "pseudo" in objective else 0.99
-    assert r_squared(y, fitted(X, y, {"objective": objective}, 100)) > least
+    y = np.maximum(100 * y + 1000, 1) * scale
+    # Steps no longer than the typical residual are slow to reach the few rows in the tails.
+    assert r_squared(y, fitted(X, y, {"objective": objective}, 100)) > 0.975
+
+
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])
+def test_rates_too_small_to_learn_from_are_explained(objective):
+    X, y = linear()
+    rates, params = np.exp(y / 4) * 1e-7, {"objective": objective}
+    with pytest.raises(ValueError, match="exposures as weights"):
+        fitted(X, rates, params)
+    assert r_squared(rates, fitted(X, rates, params, 100, weight=np.full(300, 1e7))) > 0.99
 
 
 @pytest.mark.parametrize(

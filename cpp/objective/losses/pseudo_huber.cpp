@@ -3,7 +3,9 @@
 //
 // Beyond one slope that hessian vanishes and steps overshoot, so it is held at 1 / 2q, the least
 // with which a step still lowers the loss. While most rows are that far out, both are scaled up
-// until 1 / q averages 1/2, or min_child_weight would stop all growth.
+// until 1 / q averages 1/2, or min_child_weight would stop all growth. And the few rows that are
+// already fitted would pin their leaves, so the hessian is capped at the slope over the typical
+// residual.
 #include "objective/formulas.h"
 
 HORNBEAM_BEGIN_KERNELS
@@ -32,14 +34,21 @@ class PseudoHuber final : public Objective {
 
   void prepare(Team& team, const Targets& targets, Planes<const double> margins,
                size_t /*round*/) override {
-    scales_ = mean_of_residuals(team, targets, margins, [&](Doubles r) { return damping(r); });
-    for (double& scale : scales_) scale = std::max(0.5 / scale, 1.0);
+    caps_ = residual_scales(team, targets, margins);
+    scales_.resize(caps_.size());
+    for (size_t k = 0; k < caps_.size(); ++k) {
+      caps_[k] = params().huber_slope / std::max(caps_[k], params().huber_slope);
+      const auto capped = [&](Doubles r) { return min(damping(r), splat<Doubles>(caps_[k])); };
+      const Planes<const double> own{margins[k].data(), 1, targets.rows(), 0};
+      scales_[k] = std::max(0.5 / mean_of_residuals(team, targets.column(k), own, capped)[0], 1.0);
+    }
   }
 
   void compute_gradients(const RowBlock& block, Planes<Gradient> out) const override {
     differentiate(block, out, [&](size_t k, Doubles m, Doubles y) {
       const Doubles d = damping(m - y);
-      return Derivatives{scales_[k] * d * max(d * d, splat<Doubles>(0.5)),
+      const Doubles curvature = d * max(d * d, splat<Doubles>(0.5));
+      return Derivatives{scales_[k] * min(curvature, splat<Doubles>(caps_[k])),
                          scales_[k] * d * (m - y)};
     });
   }
@@ -52,6 +61,7 @@ class PseudoHuber final : public Objective {
   }
 
   std::vector<double> scales_;
+  std::vector<double> caps_;  // Of each output's hessian, before scaling.
 };
 
 }  // namespace
