@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hornbeam._custom import Metric
 from hornbeam._model import BEST
 from hornbeam._params import check_count
 from hornbeam._progress import Progress
@@ -31,6 +32,7 @@ def with_watchers(
     show_stdv: bool,
     early_stopping_rounds: int | None,
     maximize: bool | None,
+    metric: Metric | None = None,
 ) -> list[TrainingCallback]:
     """Return the user's callbacks, then those that the other arguments stand for."""
     watchers = list(callbacks or [])
@@ -38,7 +40,10 @@ def with_watchers(
         period = 1 if verbose_eval is True else check_count("verbose_eval", verbose_eval)
         watchers.append(EvaluationMonitor(period=period, show_stdv=show_stdv))
     if early_stopping_rounds:
-        watchers.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))
+        watchers.append(EarlyStopping(rounds=early_stopping_rounds))
+    for watcher in watchers:
+        if isinstance(watcher, EarlyStopping):
+            watcher._directions = {None: maximize, **getattr(metric, "directions", {})}
     return watchers
 
 

@@ -2,8 +2,9 @@
 
 import math
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from hornbeam import _model_file
@@ -111,12 +112,16 @@ class EarlyStopping(TrainingCallback):
     metric_name, data_name : str, optional
         The score to watch. By default, the last metric of the last evaluation set.
     maximize : bool, optional
-        By default, a built-in metric's own direction. Any other is minimised.
+        By default, the ``maximize`` of `train` or the estimator if this watches the last metric,
+        and otherwise a known metric's own direction. Any other is minimised.
     save_best : bool, default False
         Drop the rounds after the best. With DART they always are.
     min_delta : float, default 0
         An improvement must be more than this.
     """
+
+    # What the current run knows of directions: by metric, and under None, of the last.
+    _directions: Mapping[str | None, bool | None] = MappingProxyType({})
 
     def __init__(
         self,
@@ -149,7 +154,7 @@ class EarlyStopping(TrainingCallback):
         score = score[0] if isinstance(score, tuple) else score
         if math.isnan(score):
             raise ValueError(f"Early stopping watches {metric}, which is NaN in round {epoch}.")
-        higher = METRICS.get(metric_stem(metric), False) if self.maximize is None else self.maximize
+        higher = self._is_maximised(metric, is_last=metric == list(scores)[-1])
         best = self._best(model)
         if not best or (score - best["score"]) * (1 if higher else -1) > self._min_delta:
             best.update(
@@ -164,6 +169,11 @@ class EarlyStopping(TrainingCallback):
         if best and (self.save_best or best["weights"] is not None):
             model._cut_back(best["round"] + 1, best["weights"])
         return model
+
+    def _is_maximised(self, metric: str, is_last: bool) -> bool:
+        known = self._directions
+        opinions = [self.maximize, known.get(None) if is_last else None, known.get(metric)]
+        return next((x for x in opinions if x is not None), METRICS.get(metric_stem(metric), False))
 
     def _best(self, model: Any) -> dict[str, Any]:
         """Return the state. It is the run's, so a checkpoint has it and a new run does not."""

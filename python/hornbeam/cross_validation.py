@@ -100,7 +100,9 @@ def cv(
             }
         model.cvfolds.append(Fold(Booster(own), fitted, held_out))
         model.cvfolds[-1].bst._start(fitted, obj is not None)
-    watchers = with_watchers(callbacks, verbose_eval, show_stdv, early_stopping_rounds, maximize)
+    watchers = with_watchers(
+        callbacks, verbose_eval, show_stdv, early_stopping_rounds, maximize, custom_metric
+    )
     container = CallbackContainer(watchers, custom_metric, obj is not None, is_cv=True)
     model = run_rounds(
         model, container, num_boost_round, [], lambda each, epoch: each.update(epoch, obj)

@@ -62,7 +62,9 @@ def train(
     evals = list(evals or [])
     booster = Booster(params, model_file=xgb_model)
     begin(booster, dtrain, evals, obj is not None)
-    watchers = with_watchers(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
+    watchers = with_watchers(
+        callbacks, verbose_eval, False, early_stopping_rounds, maximize, custom_metric
+    )
     container = CallbackContainer(watchers, custom_metric, output_margin=obj is not None)
     if evals_result is not None:
         evals_result.clear()

@@ -81,7 +81,9 @@ def train(
         _check_mergeable, dtrain, [matrix for matrix, _ in evals or []], obj is not None
     )
     check(booster._settings)
-    watchers = with_watchers(callbacks, verbose_eval, False, early_stopping_rounds, maximize)
+    watchers = with_watchers(
+        callbacks, verbose_eval, False, early_stopping_rounds, maximize, custom_metric
+    )
     with closing(Job(check_client(client), matrices, Work(places, obj, custom_metric))) as job:
         follower = _Follower(job, watchers, num_boost_round, check)
         trained = run_rounds(

@@ -41,11 +41,18 @@ class MetricFunctions:
         return [(_unwrapped(f).__name__, _score(f, predicted, matrix)) for f in self.functions]
 
     @property
+    def directions(self) -> dict[str, bool]:
+        """By name, whether each is one of scikit-learn's metrics for which higher is better."""
+        return {
+            f.__name__: str(f.__module__).startswith("sklearn.metrics")
+            and f.__name__.endswith(("_score", "_corrcoef"))
+            for f in map(_unwrapped, self.functions)
+        }
+
+    @property
     def maximize(self) -> bool:
-        """Whether the last is one of scikit-learn's metrics for which higher is better."""
-        last = _unwrapped(self.functions[-1])
-        is_sklearns = str(last.__module__).startswith("sklearn.metrics")
-        return is_sklearns and last.__name__.endswith(("_score", "_corrcoef"))
+        """Whether the last is."""
+        return self.directions[_unwrapped(self.functions[-1]).__name__]
 
 
 def _unwrapped(function: Function) -> Any:
