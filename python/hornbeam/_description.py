@@ -61,18 +61,31 @@ class Description:
 
     def save_with(self, booster: Booster, path: PathLike) -> None:
         """Write a model file that holds this description."""
+        with booster._lock:
+            before = booster.attr(_ATTRIBUTE)
+            self._store_in(booster)
+            try:
+                booster.save_model(path)
+            finally:
+                booster.set_attr(**{_ATTRIBUTE: before})
+
+    def leave_labels_in(self, booster: Booster) -> None:
+        """Let a booster carry labels that are not its codes, to its own files and later fits."""
+        if self.classes is not None and (
+            self.classes.dtype.kind == "b" or self.classes.tolist() != [*range(len(self.classes))]
+        ):
+            # Some labels have no form in a file. The estimator still has them.
+            with contextlib.suppress(ValueError):
+                Description(self.task, self.classes)._store_in(booster)
+
+    def _store_in(self, booster: Booster) -> None:
         stored = {
             "_estimator_type": self.task,
             "labels": None if self.classes is None else _write_labels(self.classes),
             "arguments": _literals(self.arguments),
             "report": self.report,
         }
-        with booster._lock:
-            booster.set_attr(**{_ATTRIBUTE: json.dumps(stored)})
-            try:
-                booster.save_model(path)
-            finally:
-                booster.set_attr(**{_ATTRIBUTE: None})
+        booster.set_attr(**{_ATTRIBUTE: json.dumps(stored)})
 
 
 def count_classes(booster: Booster) -> int:
@@ -91,7 +104,7 @@ def _write_labels(classes: NDArray[Any]) -> dict[str, Any]:
                 "the estimator."
             )
     # Text takes its width from the values.
-    dtype = classes.dtype.kind if classes.dtype.kind in "SU" else classes.dtype.str
+    dtype = classes.dtype.kind if classes.dtype.kind in "STU" else classes.dtype.str
     return {"values": listed, "dtype": dtype}
 
 

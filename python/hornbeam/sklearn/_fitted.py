@@ -125,6 +125,7 @@ class Fitted(Arguments):
         known = {*self._get_param_names(), *SPECS}
         kept = {} if self.__sklearn_is_fitted__() else self._given_arguments()
         self._restore(booster, description)
+        description.leave_labels_in(booster)
         self.set_params(**{k: v for k, v in stored.items() if k in known - set(kept)})
 
     def __sklearn_is_fitted__(self) -> bool:

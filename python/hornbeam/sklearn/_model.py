@@ -126,6 +126,7 @@ class XGBModel(Fitted):
             dtrain, evals = self._make_matrices(sets, chances, job)
             self._Booster = self._train(dtrain, evals, job)
             self.evals_result_ = job.evals_result
+            self._describe().leave_labels_in(self._Booster)
         except BaseException as error:
             self.__dict__ = before
             if isinstance(error, ValueError):
