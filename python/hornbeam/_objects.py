@@ -31,7 +31,7 @@ def column_of_objects(name: str, codes: NDArray[Any], objects: list[Any], declar
     """
     if set(map(type, objects)) <= {str}:
         return Column(CATEGORY, codes, levels=objects)
-    objects = [None if is_missing(item) else item for item in objects]
+    objects = [None if is_missing(item) else _without_period(item) for item in objects]
     examples = {_kind_of(name, item): item for item in objects if item is not None}
     if len(examples) > 1:
         first, second, *_ = examples.values()
@@ -78,6 +78,11 @@ def nested(name: str) -> ValueError:
     return ValueError(
         f"Column {name} has a nested type, with several values in a cell. Flatten it or drop it."
     )
+
+
+def _without_period(item: Any) -> Any:
+    """Return a period's start, as a column of them gives, and any other item as it is."""
+    return item.to_timestamp() if type(item).__name__ == "Period" else item
 
 
 def _kind_of(name: str, item: Any) -> str:

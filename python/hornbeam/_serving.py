@@ -106,6 +106,8 @@ class Server:
 
 def as_cells(row: Any, schema: Schema) -> list[Any] | dict[str, Any] | None:
     """Return a row as a list or a dict that fits a schema, or None if it is a kind of batch."""
+    if schema.names and (fields := _fields_of(row, schema.names)):
+        return _by_name(dict(zip(fields, row, strict=True)), schema)
     is_labelled = hasattr(row, "items") and getattr(row, "ndim", 1) == 1
     if is_labelled and (schema.names or isinstance(row, Mapping)):
         return _by_name(row, schema)
@@ -118,6 +120,16 @@ def as_cells(row: Any, schema: Schema) -> list[Any] | dict[str, Any] | None:
     cells = row.tolist() if hasattr(row, "tolist") else list(row)
     schema.check(len(cells), None)
     return list(cells)
+
+
+def _fields_of(row: Any, names: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Return the names in a NumPy record, or in a named tuple that could hold the model's."""
+    if isinstance(row, np.void):
+        return row.dtype.names
+    fields: tuple[str, ...] = getattr(row, "_fields", ())
+    # A named tuple has _1, _2 and so on in place of names that are not identifiers.
+    is_renamed = any(field.startswith("_") for field in fields) and not {*names} <= {*fields}
+    return None if is_renamed else fields
 
 
 def _by_name(row: Any, schema: Schema) -> list[Any] | dict[str, Any]:
