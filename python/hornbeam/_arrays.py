@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hornbeam._numbers import exact_array
 from hornbeam._table import NUMBER, Column
 
 Floats = NDArray[np.float64]
@@ -122,18 +123,41 @@ def as_base_margins(base_margin: ArrayLike, rows: int) -> Floats:
 
 def as_queries(qid: ArrayLike, rows: int) -> NDArray[np.intp]:
     """Return the number of each row's query. Queries are numbered in order of first appearance."""
-    ids = np.asarray(np.ma.array(qid).tolist() if np.ma.is_masked(qid) else qid)
+    ids = as_identifiers(np.ma.array(qid).tolist() if np.ma.is_masked(qid) else qid)
     if ids.shape not in ((rows,), (rows, 1)):
         raise ValueError(f"qid has shape {ids.shape}, but the data has {rows} rows.")
     ids = ids.reshape(rows)
     _refuse(
         "qid",
         ids,
-        np.vectorize(is_missing, [bool])(ids) if ids.dtype.kind == "O" else ids != ids,
+        find_missing(ids),
         "present",
     )
+    if ids.dtype.kind == "O":
+        seen: dict[Any, int] = {}
+        return np.array([seen.setdefault(x, len(seen)) for x in ids.tolist()], np.intp)
     _, first_rows, ranks = np.unique(ids, return_index=True, return_inverse=True)
     return np.asarray(np.argsort(np.argsort(first_rows))[ranks])
+
+
+def as_identifiers(given: Any) -> NDArray[Any]:
+    """Return ids or class labels as an array, in which those that differed still do."""
+    ids = np.asarray(given)
+    if not isinstance(given, list | tuple) or ids.dtype.kind not in "Uf":
+        return ids
+    # NumPy turns a NaN or a number among strings into text, and may round large integers.
+    objects = np.array(given, object)
+    if ids.dtype.kind == "f":
+        return exact_array(objects.ravel().tolist()).reshape(ids.shape)
+    return ids if all(isinstance(x, str) for x in objects.flat) else objects
+
+
+def find_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which of an array's items are missing."""
+    if values.dtype.kind != "O":
+        return np.asarray(values != values)
+    # np.vectorize would warn of comparing NaN.
+    return np.fromiter(map(is_missing, values.flat), bool, values.size).reshape(values.shape)
 
 
 def is_missing(item: Any) -> bool:
@@ -154,9 +178,9 @@ def _as_numbers(name: str, given: ArrayLike) -> tuple[NDArray[Any], NDArray[np.b
         values = np.asarray(given)
         mask = np.ma.getmask(given) if isinstance(given, np.ma.MaskedArray) else np.ma.nomask
         if values.dtype.kind == "O":
-            mask = mask | np.vectorize(is_missing, [bool])(values)
-            # Whole numbers stay integers, which float64 might merge.
-            values = np.array(np.where(mask, 0, values).tolist())
+            mask = mask | find_missing(values)
+            values = np.where(mask, 0, values)
+            values = exact_array(values.ravel().tolist()).reshape(values.shape)
         if values.dtype.kind == "O":
             values = values.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -26,6 +26,15 @@ def learn_schema(batches: Batches, names: Names, types: Names, weights: Floats |
     return with_offsets(schema, ((i, distinct_values(batches, i)) for i in sorted(doubtful)))
 
 
+def continue_schema(
+    schema: Schema, batches: Batches, names: Names, weights: Floats | None
+) -> Schema:
+    """Return the schema for training a model further on some batches."""
+    for rows, batch in batches:
+        schema = schema.continued_by(batch, names, None if weights is None else weights[rows])
+    return schema
+
+
 def learn_kinds(
     batches: Batches, names: Names, types: Names, weights: Floats | None
 ) -> tuple[Schema, set[int]]:

@@ -84,7 +84,9 @@ def _in_form_of(sample: Features, batch: Features) -> Features:
 
 
 def _read_like(sample: Column, column: Column) -> Column:
-    """Return a text file's column as text, if it is text in any batch."""
+    """Return a column with the fault that it has in any batch, or as text if it is so in any."""
+    if sample.fault:
+        return replace(column, fault=sample.fault)
     if not (sample.text and sample.kind == CATEGORY):
         return column
     if column.text and column.kind != CATEGORY:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hornbeam import _native
 from hornbeam._arrays import Floats
-from hornbeam._batch_schema import learn_schema
+from hornbeam._batch_schema import continue_schema, learn_schema
 from hornbeam._batches import Batches
 from hornbeam._inputs import (
     Features,
@@ -50,9 +50,10 @@ class Encodable(RowInfo):
         """Return the schema for training a model further on this matrix."""
         if self._last_schema and self._last_schema[1] is schema:
             return schema
-        for _, features in self._batches or [(None, self._features)]:
-            schema = schema.continued_by(features, self._names)
-        return schema
+        weights = self._info.get("weight")
+        if self._batches:
+            return continue_schema(schema, self._batches, self._names, weights)
+        return schema.continued_by(self._features, self._names, weights)
 
     def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
         """Return the features as a model with this schema reads them.

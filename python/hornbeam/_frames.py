@@ -49,11 +49,18 @@ def from_frame(data: Any, missing: float | None, wanted: Collection[str] | None 
     chosen = set(wanted) if wanted and set(wanted) <= set(names) else set(names)
     frame = nw.from_native(data, eager_only=True)
     columns = {
-        name: _column(repr(name), series)
+        name: _column_or_fault(repr(name), series)
         for name, series in zip(names, frame.iter_columns(), strict=True)
         if name in chosen
     }
     return Table(tuple(columns.values()), tuple(columns), missing)
+
+
+def _column_or_fault(name: str, series: _Series) -> Column:
+    try:
+        return _column(name, series)
+    except ValueError as error:
+        return Column(NUMBER, np.zeros(len(series), np.uint8), fault=str(error))
 
 
 def _column(name: str, series: _Series) -> Column:

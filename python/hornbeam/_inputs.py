@@ -93,7 +93,8 @@ def take_columns(given: Input, named: Mapping[str, str | int]) -> Input:
         columns=tuple(table.columns[index] for index in kept),
         names=table.names and tuple(table.names[index] for index in kept),
     )
-    info = {role: _as_array(role, named[role], table.columns[at]) for role, at in places.items()}
+    columns = {role: table.columns[at].checked() for role, at in places.items()}
+    info = {role: _as_array(role, named[role], column) for role, column in columns.items()}
     return Input(rest, given.info | info)
 
 

@@ -70,6 +70,27 @@ class Kind:
             )
         return cls(CATEGORY, tuple(levels)) if levels else cls(EMPTY)
 
+    def joined(self, name: str, other: "Kind") -> "Kind":
+        """Return the kind with another's categories too, if they are of the same type."""
+        if other.description != self.description or set(other.levels) <= self._codes.keys():
+            return self
+        known = set(map(_plain, self.levels))
+        levels = [*self.levels, *(level for level in other.levels if _plain(level) not in known)]
+        column = Column(CATEGORY, np.arange(len(levels)), levels=levels)
+        return replace(self, levels=Kind.learn(name, column, math.nan, None).levels)
+
+    def unseen_in(
+        self, name: str, column: Column, missing: float, weights: NDArray[np.float64] | None
+    ) -> "Kind":
+        """Return the kind of those rows of a column that have none of these categories."""
+        rows = np.flatnonzero(np.isnan(self.encode(name, column, missing, 0).values))
+        column = column if self._matches(column) else self._read_again(name, column)
+        if (rest := column.take(rows)).is_empty():
+            return Kind(EMPTY)
+        rest = rest if rest.kind == CATEGORY else rest.as_categories()
+        own_weights = None if weights is None else weights[rows]
+        return Kind.learn(name, replace(rest, doubt=None), missing, own_weights)
+
     @property
     def description(self) -> str:
         """What messages call the type."""

@@ -1,14 +1,16 @@
 """A trained model: a forest, and the schema that its inputs are read through."""
 
+import itertools
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from hornbeam import _native
 from hornbeam._arrays import Floats
+from hornbeam._recoding import Recoding, recoded
 from hornbeam._schema import Schema
 from hornbeam._tree_columns import Tree
 
@@ -67,6 +69,22 @@ class Model:
         ]
         attributes = {key: text for key, text in self.attributes.items() if key not in BEST}
         return Model(forest, self.schema, attributes)
+
+    def with_schema(self, schema: Schema) -> "Model":
+        """Return the model under a schema that may have more categories. It predicts the same."""
+        recodings = {
+            index: Recoding.between(self.schema.kind(index).levels, schema.kind(index).levels)
+            for index in schema.categorical()
+            if schema.kind(index) != self.schema.kind(index)
+        }
+        if not recodings:
+            return replace(self, schema=schema)
+        trees = [recoded(tree, recodings) for tree in self.trees()]
+        forest = _native.Forest(schema.width, self.forest.base_margins)
+        for first, end in itertools.pairwise(self.forest.round_starts):
+            forest.add_round(trees[first:end])
+        forest.weights = self.forest.weights
+        return replace(self, forest=forest, schema=schema)
 
     def start_margins(self, rows: int, base_margins: Floats | None) -> Floats:
         """Return the margins before any tree, with shape (outputs, rows)."""

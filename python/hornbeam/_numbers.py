@@ -30,6 +30,16 @@ def markers_in(dtype: np.dtype[Any], missing: float) -> NDArray[Any]:
     return np.asarray(markers[kept])
 
 
+def exact_array(numbers: list[Any]) -> NDArray[Any]:
+    """Return Python's numbers as an array. Integers stay integers, which float64 might merge."""
+    values = np.array(numbers)
+    # NumPy joins integers on either side of 2**63 as floats.
+    is_unsigned = values.dtype.kind == "f" and values.max(initial=0) >= 2**63
+    if is_unsigned and all(isinstance(x, int | np.integer) and x >= 0 for x in numbers):
+        return np.array(numbers, np.uint64)
+    return values
+
+
 def minus(values: NDArray[Any], offsets: Any) -> NDArray[np.float64]:
     """Subtract whole numbers, rounding the result alone."""
     low = values & 0xFFFFFFFF if values.dtype.kind != "f" and values.itemsize == 8 else 0

@@ -115,12 +115,17 @@ class Schema:
         self.check(width, names if validate else None, has_open_width(features))
         return features.resized(self.width) if isinstance(features, SparseFeatures) else features
 
-    def continued_by(self, features: Features, names: Names) -> "Schema":
-        """Return the schema for training further on these features."""
+    def continued_by(self, features: Features, names: Names, weights: Floats | None) -> "Schema":
+        """Return the schema for training further on these features, with any new categories."""
         if has_open_width(features) and features.shape[1] > self.width:
             self.check(features.shape[1], None)
-        for index, column, _ in columns_to_learn(self.align(features, names), None, None):
+        marked, unseen = self.with_marker(features.missing), {}
+        reach = range(max(self.kinds, default=-1) + 1)
+        types = tuple("c" if self.kind(index).name == CATEGORY else "q" for index in reach)
+        for index, column, own in columns_to_learn(self.align(features, names), types, weights):
             name, kind = self.label(index), self.kind(index)
+            if kind.name == CATEGORY:
+                unseen[index] = kind.unseen_in(name, column, marked.missing, own)
             if kind.name == EMPTY and not column.is_empty():
                 raise ValueError(
                     f"Column {name} was empty when this model was first trained, so it has no "
@@ -136,7 +141,15 @@ class Schema:
                     f"Column {name} has integers past 2**53 that this model cannot tell apart. "
                     "Train a new model on them."
                 )
-        return self.with_marker(features.missing)
+        return marked.with_categories(unseen)
+
+    def with_categories(self, others: Mapping[int, Kind]) -> "Schema":
+        """Return the schema with further categories. Those of XGBoost's models are fixed."""
+        kinds = {
+            index: kind.joined(self.label(index), others.get(index, kind))
+            for index, kind in self.kinds.items()
+        }
+        return self if self.xgboost_rules or kinds == self.kinds else replace(self, kinds=kinds)
 
     def with_marker(self, missing: float | None) -> "Schema":
         """Return the schema with another missing marker, if one is given."""
@@ -235,7 +248,8 @@ def columns_to_learn(
 ) -> Iterator[tuple[int, Column, Floats | None]]:
     """Yield each column that may be more than plain numbers, between its index and its weights."""
     if isinstance(features, Table):
-        yield from ((index, column, weights) for index, column in enumerate(features.columns))
+        columns = map(Column.checked, features.columns)
+        yield from ((index, column, weights) for index, column in enumerate(columns))
         return
     chosen = {index for index, word in enumerate(types or ()) if word == "c"}
     large = may_merge(features.values)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._arrays import as_base_margins, as_floats, as_queries
+from hornbeam._arrays import as_base_margins, as_floats, as_identifiers, as_queries
 from hornbeam._batches import Batches
 from hornbeam._inputs import Features, Input, has_open_width, names_of
 from hornbeam._row_info import ROW_FIELDS
@@ -35,12 +35,12 @@ def survey(
         batch = given.features
         if batch.shape[0] == 0:
             continue
+        where = f"In batch {number}, which starts at row {rows}: "
         try:
-            check_finite(batch, names_of(batch), threads)
-            columns.add(batch)
+            columns.add(check_finite(batch, names_of(batch), threads, where))
             info.add(given.info, batch.shape[0])
         except ValueError as error:
-            raise ValueError(f"In batch {number}, which starts at row {rows}: {error}") from None
+            raise ValueError(f"{where}{error}") from None
         keep(batch)
         rows += batch.shape[0]
         entries += count_entries(batch)
@@ -124,6 +124,7 @@ def _breadth(column: Column) -> tuple[bool, ...]:
     """Order a column's batches so that the last has the type of the whole."""
     is_plain = column.kind == NUMBER
     return (
+        bool(column.fault),
         bool(column.doubt),
         column.kind == CATEGORY,
         not is_plain,
@@ -168,7 +169,7 @@ class _Info:
             return as_base_margins(values, rows)
         if field != "qid":
             return as_floats(field, values)
-        ids, known = np.ravel(values), self._query_numbers
+        ids, known = as_identifiers(values).ravel(), self._query_numbers
         distinct = ids[np.unique(places := as_queries(values, rows), return_index=True)[1]]
         return np.array([known.setdefault(x, len(known)) for x in distinct.tolist()], float)[places]
 

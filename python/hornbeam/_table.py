@@ -9,6 +9,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hornbeam._numbers import exact_array
+
 Level: TypeAlias = str | int | float
 
 NUMBER, CATEGORY = "number", "category"
@@ -49,6 +51,8 @@ class Column:
         Why the column is not to be learnt from unless the user gives its type.
     was_text : bool
         Whether these are numbers from a text file, whose cells were not kept.
+    fault : str, optional
+        Why the column cannot be used. That is an error only once something asks for it.
     """
 
     kind: str
@@ -59,6 +63,13 @@ class Column:
     doubt: str | None = None
     text: Text | None = None
     was_text: bool = False
+    fault: str | None = None
+
+    def checked(self) -> "Column":
+        """Return the column, or raise ValueError if it has a fault."""
+        if self.fault:
+            raise ValueError(self.fault)
+        return self
 
     def take(self, rows: NDArray[np.intp]) -> "Column":
         """Return some of the rows."""
@@ -93,7 +104,7 @@ class Column:
     def as_numbers(self) -> "Column":
         """Return the values of categories that are numbers."""
         missing = np.array([level is None for level in self.levels] + [True])[self.values]
-        values = np.array([level or 0 for level in self.levels] + [0])[self.values]
+        values = exact_array([level or 0 for level in self.levels] + [0])[self.values]
         values = values.astype(np.float64) if values.dtype.kind == "O" else values
         return Column(NUMBER, values, missing if missing.any() else None)
 

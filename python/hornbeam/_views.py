@@ -32,14 +32,32 @@ def view(
     return source
 
 
-def check_finite(features: Features, names: Names, threads: int) -> None:
-    """Raise ValueError if any number is infinite, and not marked as missing."""
-    if isinstance(features, Table):
-        floats = [i for i, column in enumerate(features.columns) if column.values.dtype.kind == "f"]
-        if not floats:
-            return
-        names = tuple(names[i] if names else str(i) for i in floats)
-        features = replace(features, columns=tuple(features.columns[i] for i in floats))
+def check_finite(features: Features, names: Names, threads: int, where: str = "") -> Features:
+    """Return the features, or raise ValueError if a number is infinite and not marked as missing.
+
+    A table's column is given a fault instead, which starts with ``where``: no model may need it.
+    """
+    if not isinstance(features, Table):
+        _read_through(features, names, threads)
+        return features
+    columns = list(features.columns)
+
+    def fault_in(places: list[int]) -> str | None:
+        some = Table(tuple(columns[i] for i in places), None, features.missing)
+        try:
+            _read_through(some, tuple(names[i] if names else str(i) for i in places), threads)
+        except ValueError as error:
+            return f"{where}{error}"
+        return None
+
+    floats = [index for index, column in enumerate(columns) if column.values.dtype.kind == "f"]
+    # One reading of them all nearly always settles it.
+    for index in floats if floats and fault_in(floats) else ():
+        columns[index] = replace(columns[index], fault=fault_in([index]))
+    return replace(features, columns=tuple(columns))
+
+
+def _read_through(features: Features, names: Names, threads: int) -> None:
     source = view(Schema(len(names) if names else features.shape[1], names), features, names)
     if source.absent is None:
         source.count_missing(threads)
@@ -57,7 +75,7 @@ def _encode(schema: Schema, index: int, column: Column, missing: float, in_array
     kind = schema.kind(index)
     if in_array and schema.xgboost_rules and kind.name == CATEGORY and not kind.is_open:
         kind = replace(kind, levels=tuple(range(len(kind.levels))))
-    return kind.encode(schema.label(index), column, missing, schema.offset(index))
+    return kind.encode(schema.label(index), column.checked(), missing, schema.offset(index))
 
 
 def _table_view(

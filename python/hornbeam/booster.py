@@ -213,7 +213,7 @@ class Booster(PredictingModel):
                 Model(_native.Forest(schema.width, margins), schema),
             )
         elif (schema := dtrain._continue_schema(self._model.schema)) is not self._model.schema:
-            self._model = dataclasses.replace(self._model, schema=schema)
+            self._model = self._model.with_schema(schema)
             self._tracked.clear()
         self._dtrain, self._first_matrix = weakref.ref(dtrain), []
 

@@ -262,8 +262,8 @@ class DMatrix(Encodable):
 
     def _keep(self, shared: bool) -> None:
         """Take over the features, which may be ``shared`` with the user."""
-        check_finite(self._features, self._names, self._threads)
-        self._features = self._features.copy() if shared else self._features
+        features = check_finite(self._features, self._names, self._threads)
+        self._features = features.copy() if shared else features
 
     def _set_rows(self, given: dict[str, Any]) -> None:
         super()._set_rows(given)

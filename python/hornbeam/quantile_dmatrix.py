@@ -112,7 +112,8 @@ class QuantileDMatrix(DMatrix):
         return dataclasses.replace(self._schema, names=self._names, types=self._types)
 
     def _continue_schema(self, schema: Schema) -> Schema:
-        return schema.with_marker(self._learn_schema().missing)
+        own = self._learn_schema()
+        return schema.with_marker(own.missing).with_categories(own.kinds)
 
     def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
         return parts_of(self._bins_for(schema, validate), self._threads)

@@ -322,6 +322,27 @@ def test_each_estimator_equals_its_plain_form(client, name, objective):
     assert model.score(data, y, **info) == pytest.approx(expected.score(X, y, **info))
 
 
+def test_an_estimator_scores_frames_and_a_lazy_prediction_keeps_its_model(client):
+    _, X, y = task(rows=ROWS)
+    frame, labels = dd.from_pandas(pd.DataFrame(X), npartitions=3), pd.Series(y)
+    # As many partitions, but of other sizes.
+    lazy_labels = dd.from_pandas(labels, npartitions=1).repartition(divisions=[0, 5, 9, ROWS - 1])
+    model = hbd.DaskXGBRegressor(n_estimators=3).fit(frame, lazy_labels)
+    expected, lazy = model.predict(X), model.predict(frame)
+    assert model.score(frame, lazy_labels) == metrics.r2_score(y, expected) > 0.3
+    model.fit(frame, -y)
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+def test_continued_training_learns_the_categories_of_every_worker(client):
+    frame = pd.DataFrame({"a": np.repeat(list("bxycde"), SIZES)})
+    y = np.repeat([10, 0, 0, 20, 30, 40], SIZES)
+    start = {"xgb_model": locally({}, frame[:700], label=y[:700])["booster"]}
+    booster = trained(client, FOUR, {"eta": 1}, frame, arguments=start, label=y)["booster"]
+    found = booster.inplace_predict(pd.DataFrame({"a": list("bcde")}))
+    assert found == pytest.approx([10, 20, 30, 40], abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

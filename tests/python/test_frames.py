@@ -227,7 +227,7 @@ def test_a_changed_type_is_refused(was, now):
 @pytest.mark.parametrize("kind", [hb.DMatrix, hb.QuantileDMatrix])
 def test_bad_frames(frame, message, kind):
     with pytest.raises(ValueError, match=message):
-        kind(frame)
+        hb.train({}, kind(frame))
 
 
 def test_the_matrix_keeps_its_own_copy_and_pickles():

@@ -223,7 +223,7 @@ def test_no_row_to_predict_for_is_dropped_from_the_middle(write):
 )
 def test_bad_files(write, text, message):
     with pytest.raises(ValueError, match=message):
-        hb.DMatrix(write(text), label="y")
+        hb.train({}, hb.DMatrix(write(text), label="y"))
 
 
 def test_files_that_do_not_belong_together_or_to_the_options(write, tmp_path):

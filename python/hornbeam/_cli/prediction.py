@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from hornbeam._cli.inputs import Inputs, as_path, column_names, declare_columns,
 from hornbeam._compression import import_pyarrow
 from hornbeam._description import Description, count_classes
 from hornbeam._files import read_batches
-from hornbeam._inputs import Features, Input, _find, check_marker, names_of
+from hornbeam._inputs import Features, Input, _find, check_marker
 from hornbeam._memory import Memory
 from hornbeam._params import check_choice
 from hornbeam._table import CATEGORY, Column, Table, check_distinct
@@ -74,17 +73,12 @@ def _kept(table: Features, keep: list[str]) -> dict[str, Any]:
     if not isinstance(table, Table) or not table.names:
         raise ValueError("--keep names columns, but this data has no column names.")
     places = (_find(table, "--keep", name) for name in column_names(keep, table.names))
-    return {table.names[place]: table.columns[place] for place in places}
+    return {table.names[place]: table.columns[place].checked() for place in places}
 
 
 def _predicted(
     booster: Booster, features: Features, classes: NDArray[Any] | None
 ) -> dict[str, Any]:
-    schema = booster._trained().schema
-    if schema.names and names_of(features):
-        # The other columns may hold what a matrix refuses, such as infinity.
-        aligned: Any = schema.align(features, names_of(features))
-        features = replace(aligned, names=schema.names)
     matrix = DMatrix(Input(features), nthread=booster._threads())
     found = booster.predict(matrix, output_margin=classes is not None, strict_shape=True)
     if classes is None and found.shape[1] == 1:

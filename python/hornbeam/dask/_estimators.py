@@ -7,13 +7,15 @@ from typing import Any
 import dask
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
 
 from hornbeam._arrays import Floats
 from hornbeam._classes import distinct_labels, find_codes
 from hornbeam.booster import Booster
 from hornbeam.callback import EvalsLog
 from hornbeam.dask._matrix import DaskDMatrix, check_client
-from hornbeam.dask._partitions import Partition, Piece
+from hornbeam.dask._partitions import Partition, Piece, gathered
 from hornbeam.dask._prediction import map_rows
 from hornbeam.dask._training import train
 from hornbeam.sklearn._classifier import XGBClassifier, as_class_labels
@@ -57,6 +59,12 @@ class DaskModel(XGBModel):
     def apply(self, X: Any, iteration_range: tuple[int, int] | None = None) -> Any:
         """Return the leaf that each row reaches in each tree, with shape (n_rows, n_trees)."""
         return self._map("apply", X, iteration_range=iteration_range)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², or a classifier's accuracy. Labels and predictions come to this process."""
+        labels, predicted, weights = gathered(y, self.predict(X), sample_weight)
+        measure = accuracy_score if is_classifier(self) else r2_score
+        return float(measure(labels, predicted, sample_weight=weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_client"}
@@ -102,7 +110,7 @@ class DaskXGBRanker(DaskModel, XGBRanker):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **queries: Any) -> float:
         """Return `XGBRanker.score`, for which the rows are brought to this process."""
         *rows, queries = dask.compute(X, y, sample_weight, queries)
-        return super().score(*rows, **queries)
+        return XGBRanker.score(self, *rows, **queries)
 
 
 class DaskXGBClassifier(DaskModel, XGBClassifier):

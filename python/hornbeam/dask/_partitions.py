@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._arrays import as_queries
+from hornbeam._arrays import as_identifiers, as_queries
 
 # Some rows, as arguments of DMatrix.
 Piece: TypeAlias = dict[str, Any]
@@ -47,12 +47,19 @@ def partitions_of(data: Any, fields: Mapping[str, Any]) -> list[Any]:
     return [dask.delayed(_partition, pure=False)(list(columns), *blocks) for blocks in rows]
 
 
+def gathered(*columns: Any) -> list[Any]:
+    """Return Dask collections as arrays in this process, and anything else as it is."""
+    found = dask.compute(*(_blocks(x) if dask.is_dask_collection(x) else [] for x in columns))
+    return [np.concatenate(some) if some else x for some, x in zip(found, columns, strict=True)]
+
+
 def with_whole_queries(client: Any, parts: Sequence[Any]) -> list[Any]:
     """Return futures of partitions that each hold whole queries. Only cut queries are moved."""
     ids = client.gather(client.map(_query_ids, parts, pure=False))
     holders = np.repeat(np.arange(len(parts)), list(map(len, ids)))
     every = np.concatenate([some for some in ids if len(some)] or [[]])
-    _, queries, counts = np.unique(every, return_inverse=True, return_counts=True)
+    queries = as_queries(every, len(every))
+    counts = np.bincount(queries)
     # Queries take turns among their holders, so that partitions keep about their sizes.
     turns = np.cumsum(counts) - counts + np.arange(len(counts)) % counts
     homes = holders[np.argsort(queries, kind="stable")[turns]][queries]
@@ -96,9 +103,11 @@ def _blocks(collection: Any) -> list[Any]:
 
 def _are_cut_alike(data: Any, values: Any) -> bool:
     """Sizes that are unknown are taken to agree. A worker checks that they do."""
-    return bool(dask.is_dask_collection(values)) and np.array_equal(
-        row_counts(data), row_counts(values), equal_nan=True
-    )
+    if not dask.is_dask_collection(values):
+        return False
+    if all(is_frame(each) and each.known_divisions for each in (data, values)):
+        return bool(data.divisions == values.divisions)
+    return np.array_equal(row_counts(data), row_counts(values), equal_nan=True)
 
 
 def _counted(collection: Any) -> tuple[int, ...]:
@@ -110,7 +119,8 @@ def _counted(collection: Any) -> tuple[int, ...]:
 
 def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
     if not dask.is_dask_collection(values):
-        values = da.from_array(np.asanyarray(values), chunks=-1)
+        values = values if np.ma.isMaskedArray(values) else as_identifiers(values)
+        values = da.from_array(values, chunks=-1)
     elif is_frame(values):
         values = values.to_dask_array(lengths=True)
     elif np.isnan(values.shape[0]):

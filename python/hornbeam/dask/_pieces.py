@@ -49,14 +49,14 @@ class LocalPartition:
 
     def __init__(self, number: int, key: Any, reading: Reading, room: int, threads: int) -> None:
         self._key, self._reading = key, reading
-        with _naming(number):
+        where = f"In partition {number}: "
+        with _naming(where):
             inputs = self._read()
             features = [given.features for given in inputs]
-            for batch in features:
-                check_finite(batch, names_of(batch), threads)
+            checked = [check_finite(each, names_of(each), threads, where) for each in features]
             self.rows = sum(batch.shape[0] for batch in features)
             self.entries = sum(map(count_entries, features))
-            self.sample = common_form(*features) if features else None
+            self.sample = common_form(*checked) if features else None
             self.info = _checked_info(inputs, self.rows) if inputs else {}
         self.bytes = sum(map(bytes_to_train, features))
         self.held = features if self.bytes <= room else None
@@ -116,8 +116,8 @@ def _checked_info(inputs: list[Input], rows: int) -> Info:
 
 
 @contextmanager
-def _naming(number: int) -> Iterator[None]:
+def _naming(where: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from None
+        raise ValueError(f"{where}{error}") from None

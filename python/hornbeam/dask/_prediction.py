@@ -1,5 +1,6 @@
 """Prediction, a partition at a time, as a Dask collection that is computed when asked for."""
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -89,11 +90,11 @@ def map_rows(
     """Return the method's results for each partition, one after another."""
     is_matrix = isinstance(data, DaskDMatrix)
     parts = data._in_order() if is_matrix else partitions_of(data, fields)
-    call = dask.delayed(partial(_call, method), pure=False)
+    call, model = dask.delayed(partial(_call, method), pure=False), _shared(model)
     # One row tells the shape and type of the results, and shows any error now.
     first = parts[0] if is_matrix else partitions_of(data, fields)[0]
-    sample = check_client(client).compute(call(_shared(model), first, first_rows=1)).result()
-    call = partial(call, _shared(model))
+    sample = check_client(client).compute(call(model, first, first_rows=1)).result()
+    call = partial(call, model)
     if keeps_index and not is_matrix and is_frame(data) and sample.ndim <= 2:
         import dask.dataframe as dd
 
@@ -110,7 +111,10 @@ def map_rows(
 
 def _shared(model: Any) -> Any:
     """Return the model as one task's result, so that a graph holds it only once."""
-    return model if isinstance(model, Future) else dask.delayed(model, traverse=False, pure=False)
+    if isinstance(model, Future):
+        return model
+    # The user's own may be trained again before the result is computed.
+    return dask.delayed(copy.deepcopy(model), traverse=False, pure=False)
 
 
 def _booster_of(model: Any) -> Any:

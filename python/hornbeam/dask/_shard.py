@@ -160,7 +160,12 @@ class Shard(DMatrix):
         )
 
     def _continue_schema(self, schema: Schema) -> Schema:
-        return super()._continue_schema(schema).with_marker(self._features.missing)
+        def go_on(stretch: Stretch) -> Schema:
+            weights = stretch.of(self._info.get("weight"))
+            return _batch_schema.continue_schema(schema, stretch.batches, self._names, weights)
+
+        whole: Schema = self.fold(go_on, lambda a, b: a.with_categories(b.kinds))
+        return whole
 
     def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
         parts = super()._parts(schema, validate)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from hornbeam._arrays import Floats, as_weights, is_missing
+from hornbeam._arrays import Floats, as_identifiers, as_weights, find_missing
 from hornbeam._classes import class_params, distinct_labels, find_codes, probabilities
 from hornbeam._description import Description, count_classes
 from hornbeam._inputs import Data
@@ -140,16 +140,10 @@ class XGBClassifier(ClassifierMixin, XGBModel):  # type: ignore[misc]
 
 def as_class_labels(y: ArrayLike) -> NDArray[Any]:
     """Return labels as an array of one or two dimensions, none of them missing."""
-    labels = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
-        # NumPy turns any NaN or number among strings into text.
-        objects = np.array(y, object)
-        labels = labels if all(isinstance(x, str) for x in objects.flat) else objects
+    labels = as_identifiers(y.toarray() if hasattr(y, "toarray") else y)
     if labels.ndim != 2 or labels.shape[1] < 2:
         labels = column_or_1d(labels, warn=True)
-    is_objects = labels.dtype.kind == "O"
-    absent = np.vectorize(is_missing, [bool])(labels) if is_objects else labels != labels
-    if (rows := np.nonzero(absent | np.ma.getmask(y))[0]).size:
+    if (rows := np.nonzero(find_missing(labels) | np.ma.getmask(y))[0]).size:
         raise ValueError(
             f"y[{rows[0]}] is missing (NaN or None). Drop the rows that have no class "
             f"({rows.size} in all)."
