@@ -41,6 +41,7 @@ class Ensemble:
         vectors = tree.vectors.reshape(len(rows), -1)
         # The ids past the tree's own are for the further links of chains.
         waiting, spare = [0], len(rows)
+        first_node, first_leaf = len(self._nodes), len(self._leaves)
         while waiting:
             index = waiting.pop()
             left, right, feature, count, default_left, value, *_ = rows[index]
@@ -54,6 +55,7 @@ class Ensemble:
             else:
                 test = "BRANCH_LT", self._places[feature], value, left, right, int(default_left)
                 self._nodes.append((self._trees, index, *test))
+        self._renumber(first_node, first_leaf)
         self._trees += 1
 
     def attributes(self) -> dict[str, Any]:
@@ -65,6 +67,17 @@ class Ensemble:
             key: np.array(column, np.float64) if key.endswith("_tensor") else column
             for key, column in zip(_NODE_KEYS + _LEAF_KEYS, columns, strict=True)
         }
+
+    def _renumber(self, first_node: int, first_leaf: int) -> None:
+        """Give the last tree's nodes the ids 0, 1, 2 and so on, in order, as ONNX requires."""
+        ids = {node[1]: place for place, node in enumerate(self._nodes[first_node:])}
+        self._nodes[first_node:] = [
+            (tree, ids[own], *test, ids[if_true], ids[if_false], if_missing)
+            for tree, own, *test, if_true, if_false, if_missing in self._nodes[first_node:]
+        ]
+        self._leaves[first_leaf:] = [
+            (tree, ids[own], *vote) for tree, own, *vote in self._leaves[first_leaf:]
+        ]
 
     def _add_leaf(self, index: int, output: int, weight: float, values: list[float]) -> None:
         self._nodes.append((self._trees, index, "LEAF", 0, 0, 0, 0, 0))

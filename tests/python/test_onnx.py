@@ -21,6 +21,11 @@ CLOSE = {"rel": 2e-6, "abs": 2e-6}
 
 def run(exported, rows):
     onnx.checker.check_model(exported, full_check=True)
+    # The operator's rule that the checker leaves out: each tree's ids count up from 0.
+    (ensemble,) = (node for node in exported.graph.node if node.op_type.startswith("Tree"))
+    lists = {attribute.name: np.array(attribute.ints) for attribute in ensemble.attribute}
+    trees = lists["nodes_treeids"]
+    assert (lists["nodes_nodeids"] == np.arange(len(trees)) - np.searchsorted(trees, trees)).all()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
