@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import threading
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TextIO
@@ -27,6 +28,7 @@ class ModelHolder(ABC):
         self._settings = Settings({})
         self._model: Model | None = None
         self._lock = threading.RLock()
+        _HOLDERS.add(self)
 
     def set_param(self, params: ParamsLike | str, value: Any = None) -> None:
         """Change parameters, given as a dict, as pairs, or as one name and its value."""
@@ -272,6 +274,19 @@ class ModelHolder(ABC):
         if (text := self.attr(key)) is None:
             raise AttributeError(f"{key} is set only by early stopping.")
         return text
+
+
+def _free_locks() -> None:
+    """Replace the locks that other threads held at a fork. The child has no such threads."""
+    for holder in _HOLDERS:
+        if holder._lock.acquire(blocking=False):
+            holder._lock.release()
+        else:
+            holder._lock = threading.RLock()
+
+
+_HOLDERS = weakref.WeakSet[ModelHolder]()
+os.register_at_fork(after_in_child=_free_locks)
 
 
 def _check_settings_fit(

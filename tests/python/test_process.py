@@ -3,6 +3,8 @@
 import math
 import os
 import pty
+import subprocess
+import sys
 import termios
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,6 +27,41 @@ def test_a_forked_child_trains_with_threads():
         assert os.waitpid(child, 0)[1] == 0
         assert hb.train({"nthread": 2}, matrix).save_raw() == expected
     """)
+
+
+def test_a_forked_child_predicts_from_a_model_that_another_thread_was_training():
+    run_script("""
+        import os, signal, threading
+        booster, inside, forked = hb.train({}, matrix, 2), threading.Event(), threading.Event()
+        expected = booster.copy().inplace_predict(X[:9]).tolist()
+
+        def objective(margins, _):
+            inside.set(), forked.wait()
+            return margins, margins**2
+
+        threading.Thread(target=booster.update, args=(matrix, 2, objective)).start()
+        inside.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(booster.inplace_predict(X[:9]).tolist() != expected)
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+def test_a_forked_child_trains_after_another_library_has_used_the_threads():
+    script = """if True:
+        import ctypes, os, signal, numpy as np, hornbeam as hb
+        # The extension's handle also finds the names in the OpenMP runtime that it loaded.
+        runtime, task = ctypes.CDLL(hb._native.__file__), ctypes.CFUNCTYPE(None)(lambda: None)
+        runtime.GOMP_parallel(task, None, 2, 0)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            X = np.random.default_rng(0).normal(size=(20000, 10))
+            os._exit(hb.train({"nthread": 2}, hb.DMatrix(X, X[:, 0]), 1) is None)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
