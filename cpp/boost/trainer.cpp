@@ -11,7 +11,8 @@ namespace {
 // These losses' hessians are in units of the label, so tiny rates would leave a constant model.
 void check_counts_allow_learning(const Gradients& gradients, const Targets& targets,
                                  const Params& params) {
-  if (params.objective != "count:poisson" && params.objective != "reg:tweedie") return;
+  const std::string& name = params.objective;
+  if (name != "count:poisson" && name != "reg:tweedie" && name != "reg:logistic") return;
   const std::vector<double> sums = sum_over_rows(targets, 3, [&](size_t i, double* out) {
     out[0] += gradients.rows[i].hessian;
     out[1] += targets.labels[i] > 0 ? 1 : 0;
@@ -19,7 +20,7 @@ void check_counts_allow_learning(const Gradients& gradients, const Targets& targ
   });
   const double hessian = sums[0] * gradients.unit.hessian * params.subsample;
   if (hessian < 3 * params.min_child_weight && sums[1] > 0 && sums[2] == 0) {
-    fail("Nothing can be learnt: ", params.objective, " takes labels as counts, and these are so ",
+    fail("Nothing can be learnt: ", name, " weighs a row by its label, and these are so ",
          "small that no leaf reaches min_child_weight=", params.min_child_weight,
          ". Scale them up, or if they are rates, give the exposures as weights.");
   }
@@ -84,10 +85,10 @@ std::vector<Tree> Trainer::grow_round(const Round& round, int threads) {
       }
     }
     const auto is_stump = [](const Tree& tree) { return tree.nodes.size() == 1; };
-    if (is_own && !std::exchange(weights_checked_, true)) {
+    if (!std::exchange(weights_checked_, true)) {
       const bool no_splits = std::all_of(trees.begin(), trees.end(), is_stump);
       check_weights_allow_learning(outputs[0], no_splits);
-      if (no_splits) check_counts_allow_learning(outputs[0], targets_, params_);
+      if (is_own && no_splits) check_counts_allow_learning(outputs[0], targets_, params_);
     }
   });
   return trees;

@@ -270,7 +270,7 @@ def test_robust_losses_converge_on_large_labels(objective, scale):
     assert r_squared(y, fitted(X, y, {"objective": objective}, 100)) > 0.975
 
 
-@pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie"])
+@pytest.mark.parametrize("objective", ["count:poisson", "reg:tweedie", "reg:logistic"])
 def test_rates_too_small_to_learn_from_are_explained(objective):
     X, y = linear()
     rates, params = np.exp(y / 4) * 1e-7, {"objective": objective}
