@@ -73,6 +73,14 @@ def test_classes_are_written_as_they_were_read(run, frame, classes):
     np.testing.assert_array_equal(np.array(rows)[:, 2:].astype(float), loaded.predict_proba(frame))
 
 
+def test_classes_that_float64_merges_stay_apart_in_parquet(run, frame):
+    frame.assign(y=2**53 + (frame["a"] > 0)).to_parquet("data.parquet")
+    run(f"train data.parquet --label y --model m.json --task classification {QUICK}")
+    loaded = Classifier()
+    loaded.load_model("m.json")
+    assert loaded.classes_.tolist() == [2**53, 2**53 + 1]
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -78,6 +78,8 @@ class LabelReader:
         # True and false keep their spelling.
         if column.text and (self.task or column.values.dtype == np.uint8):
             column = column.text.read_as(CATEGORY)
+        elif self.task and column.kind == NUMBER:
+            column = column.as_categories()  # As labels, large integers would merge.
         if column.kind != CATEGORY:
             self._saw_numbers = True
         else:
