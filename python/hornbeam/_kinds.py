@@ -71,7 +71,12 @@ class Kind:
         return cls(CATEGORY, tuple(levels)) if levels else cls(EMPTY)
 
     def joined(self, name: str, other: "Kind") -> "Kind":
-        """Return the kind with another's categories too, if they are of the same type."""
+        """Return the kind with another's categories too, if they are of the same type.
+
+        A feature that was empty takes the other's type.
+        """
+        if self.name == EMPTY:
+            return other
         if other.description != self.description or set(other.levels) <= self._codes.keys():
             return self
         known = set(map(_plain, self.levels))

@@ -65,11 +65,11 @@ class Schema:
         kinds, offsets = {}, {}
         for index, column, own_weights in columns_to_learn(features, types, weights):
             name = bare.label(index)
-            was_numbers = column.kind == NUMBER
-            column = declare(name, column, types[index]) if types else column
-            kind = Kind.learn(name, column, missing, own_weights)
+            column, kind = _typed(
+                name, column, types[index] if types else None, missing, own_weights
+            )
             if kind.name != NUMBER:
-                kinds[index] = replace(kind, from_numbers=was_numbers and kind.name == CATEGORY)
+                kinds[index] = kind
             if kind.name not in (CATEGORY, EMPTY) and may_need_offset(column.values):
                 offsets[index] = offset_for(name, column.present(), missing)
         return replace(
@@ -119,37 +119,42 @@ class Schema:
         """Return the schema for training further on these features, with any new categories."""
         if has_open_width(features) and features.shape[1] > self.width:
             self.check(features.shape[1], None)
-        marked, unseen = self.with_marker(features.missing), {}
-        reach = range(max(self.kinds, default=-1) + 1)
-        types = tuple("c" if self.kind(index).name == CATEGORY else "q" for index in reach)
-        for index, column, own in columns_to_learn(self.align(features, names), types, weights):
+        marked, found = self.with_marker(features.missing), dict(self.kinds)
+        aligned = self.align(features, names)
+        types = tuple("c" if i in self.kinds else "q" for i in range(max(found, default=-1) + 1))
+        for index, column, own in columns_to_learn(aligned, types, weights):
             name, kind = self.label(index), self.kind(index)
             if kind.name == CATEGORY:
-                unseen[index] = kind.unseen_in(name, column, marked.missing, own)
-            if kind.name == EMPTY and not column.is_empty():
-                raise ValueError(
-                    f"Column {name} was empty when this model was first trained, so it has no "
-                    "type. Train a new model."
-                )
+                found[index] = kind.unseen_in(name, column, marked.missing, own)
+            elif kind.name == EMPTY:
+                word = "c" if kind.from_numbers else None
+                column, kind = _typed(name, column, word, marked.missing, own)
+                found[index] = kind
             if (
-                kind.name == NUMBER == column.kind
+                kind.name == column.kind != CATEGORY
                 and not self.offset(index)
-                and may_merge(column.values) is not None
-                and offset_for(name, column.values, self.missing)
+                and may_need_offset(column.values)
+                and offset_for(name, column.present(), marked.missing)
             ):
                 raise ValueError(
-                    f"Column {name} has integers past 2**53 that this model cannot tell apart. "
-                    "Train a new model on them."
+                    f"Column {name} has integers past 2**53, or times, that this model cannot tell "
+                    "apart. Train a new model on them."
                 )
-        return marked.with_categories(unseen)
+        return marked.joined(replace(self, kinds=found))
 
-    def with_categories(self, others: Mapping[int, Kind]) -> "Schema":
-        """Return the schema with further categories. Those of XGBoost's models are fixed."""
-        kinds = {
-            index: kind.joined(self.label(index), others.get(index, kind))
-            for index, kind in self.kinds.items()
+    def joined(self, other: "Schema") -> "Schema":
+        """Return the schema with another's categories too. Those of XGBoost's models are fixed."""
+        every = {i: kind.joined(self.label(i), other.kind(i)) for i, kind in self.kinds.items()}
+        if self.xgboost_rules or every == self.kinds:
+            return self
+        kinds = {index: kind for index, kind in every.items() if kind.name != NUMBER}
+        words = {
+            index: "c" if kind.name == CATEGORY else "float"
+            for index, kind in every.items()
+            if kind.name != self.kind(index).name
         }
-        return self if self.xgboost_rules or kinds == self.kinds else replace(self, kinds=kinds)
+        types = self.types and tuple(words.get(i, word) for i, word in enumerate(self.types))
+        return replace(self, kinds=kinds, types=types)
 
     def with_marker(self, missing: float | None) -> "Schema":
         """Return the schema with another missing marker, if one is given."""
@@ -201,6 +206,15 @@ class Schema:
 
 
 _PLAIN = Kind()
+
+
+def _typed(
+    name: str, column: Column, feature_type: str | None, missing: float, weights: Floats | None
+) -> tuple[Column, Kind]:
+    """Return a training column as the type that the user gave it, if any, and its kind."""
+    declared = declare(name, column, feature_type) if feature_type else column
+    kind = Kind.learn(name, declared, missing, weights)
+    return declared, replace(kind, from_numbers=(column.kind, declared.kind) == (NUMBER, CATEGORY))
 
 
 def check_names(names: Iterable[str] | None, width: int) -> Names:

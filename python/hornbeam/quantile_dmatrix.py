@@ -113,7 +113,7 @@ class QuantileDMatrix(DMatrix):
 
     def _continue_schema(self, schema: Schema) -> Schema:
         own = self._learn_schema()
-        return schema.with_marker(own.missing).with_categories(own.kinds)
+        return schema.with_marker(own.missing).joined(own)
 
     def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
         return parts_of(self._bins_for(schema, validate), self._threads)

@@ -182,6 +182,29 @@ def test_continued_training_learns_new_categories(container, kind, tmp_path):
         )
 
 
+@pytest.mark.parametrize("cells", [[1.5, 2.5], ["x", "y"], pd.to_datetime(["2020", "2021"])])
+@pytest.mark.parametrize("kind", [hb.DMatrix, hb.QuantileDMatrix])
+def test_continued_training_learns_a_column_that_was_empty(cells, kind):
+    first = fit(pd.DataFrame({"a": [None] * 100, "b": 1}), [0, 10] * 50)
+    frame = pd.DataFrame({"a": list(cells) * 50, "b": 1})
+    booster = reloaded(hb.train({}, kind(frame, [0, 10] * 50), 30, xgb_model=first))
+    np.testing.assert_allclose(booster.inplace_predict(frame[:2]), [0, 10], atol=0.01)
+    assert booster.feature_types == hb.DMatrix(frame).feature_types
+
+
+def test_an_empty_column_that_was_declared_categorical_stays_so():
+    first = fit(np.full((90, 1), NAN), [0, 10, 0] * 30, feature_types=["c"])
+    more = hb.DMatrix(np.tile([[4], [5], [6]], (30, 1)), [0, 10, 0] * 30)
+    assert hb.train({}, more, xgb_model=first.save_raw()).get_categories() == {"f0": [4, 5, 6]}
+
+
+def test_weights_that_sum_to_one_are_explained_under_a_custom_objective():
+    X, y = linear()
+    model = hb.XGBRegressor(objective=lambda labels, margins: (margins - labels, np.ones(300)))
+    with pytest.raises(ValueError, match="Multiply the weights by 300"):
+        model.fit(X, y, np.full(300, 1 / 300))
+
+
 @pytest.mark.parametrize("estimator", [hb.XGBRegressor, hb.Regressor])
 def test_a_continued_estimator_learns_new_categories(estimator):
     old, new = (pd.DataFrame({"a": list(letters) * 100}) for letters in ("ab", "abcd"))

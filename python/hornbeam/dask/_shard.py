@@ -164,7 +164,7 @@ class Shard(DMatrix):
             weights = stretch.of(self._info.get("weight"))
             return _batch_schema.continue_schema(schema, stretch.batches, self._names, weights)
 
-        whole: Schema = self.fold(go_on, lambda a, b: a.with_categories(b.kinds))
+        whole: Schema = self.fold(go_on, Schema.joined)
         return whole
 
     def _parts(self, schema: Schema, validate: bool = True) -> Iterable[Part]:
