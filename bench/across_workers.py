@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from inputs import Data, higgs_like
 from libraries import Params
 
 _PARTITIONS = 8
+_COLUMNS = ("Workers", "One process", "`xgboost.dask`")
 
 
 @dataclass
@@ -103,27 +105,11 @@ def race(case: Case, threads: int) -> dict[str, float]:
     losses = [test.loss(booster.inplace_predict(test.X)) for _, booster in runs[0]]
     best = [min(seconds for seconds, _ in way) for way in zip(*runs, strict=True)]
     return {
-        "alone": best[0],
-        "shared": best[1],
+        "plain": best[0],
+        "way": best[1],
         "xgboost": theirs,
         "gap": losses[1] / losses[0] - 1,
     }
-
-
-def speed_table(results: report.Results) -> str:
-    """Return the ratios and the seconds."""
-    rows = [
-        [
-            report.spelt(name),
-            f"**{result['xgboost'] / result['shared']:.2f}**",
-            f"**{result['shared'] / result['alone']:.2f}**",
-            f"{result['gap']:+.2%}",
-            *(f"{result[key]:.3g}" for key in ("shared", "alone", "xgboost")),
-        ]
-        for name, result in results.items()
-    ]
-    header = ["Case", "XGBoost over workers", "Workers over one process", "Loss gap"]
-    return report.table([*header, "Workers", "One process", "`xgboost.dask`"], rows)
 
 
 @dataclass
@@ -175,6 +161,6 @@ def traffic_table(results: report.Results) -> str:
 
 
 SECTIONS = {
-    "workers": (speed_cases, race, speed_table),
+    "workers": (speed_cases, race, partial(report.overhead_table, _COLUMNS)),
     "traffic": (traffic_cases, measure_traffic, traffic_table),
 }

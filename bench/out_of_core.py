@@ -105,27 +105,11 @@ def race(case: Case, threads: int) -> dict[str, float]:
     losses = [test.loss(model.inplace_predict(test.X)) for model in (paged[0][1], booster)]
     best = [min(seconds for seconds, _ in runs) for runs in (paged, resident)]
     return {
-        "paged": best[0],
-        "resident": best[1],
+        "way": best[0],
+        "plain": best[1],
         "xgboost": theirs,
         "gap": losses[0] / losses[1] - 1,
     }
-
-
-def speed_table(results: report.Results) -> str:
-    """Return the ratios and the seconds."""
-    rows = [
-        [
-            report.spelt(name),
-            f"**{result['xgboost'] / result['paged']:.2f}**",
-            f"**{result['paged'] / result['resident']:.2f}**",
-            f"{result['gap']:+.2%}",
-            *(f"{result[key]:.3g}" for key in ("paged", "resident", "xgboost")),
-        ]
-        for name, result in results.items()
-    ]
-    header = ["Case", "XGBoost over paged", "Paged over resident", "Loss gap"]
-    return report.table([*header, "Paged", "Resident", "XGBoost"], rows)
 
 
 def disk_cases(files: list[Path]) -> Iterator[Case]:
@@ -227,7 +211,7 @@ def _train_here(folder: str, limit: int, allowed: int, threads: int) -> None:
 
 
 SECTIONS = {
-    "pages": (speed_cases, race, speed_table),
+    "pages": (speed_cases, race, partial(report.overhead_table, ("Paged", "Resident", "XGBoost"))),
     "disk": (disk_cases, time_disk, disk_table),
     "cap": (folder_cases, train_capped, folder_table),
 }

@@ -54,6 +54,23 @@ def form_table(results: Results) -> str:
     )
 
 
+def overhead_table(names: tuple[str, str, str], results: Results) -> str:
+    """Return the seconds of a way of training, of the plain way, and of XGBoost's like way."""
+    way, plain, theirs = names
+    rows = [
+        [
+            spelt(name),
+            f"**{result['xgboost'] / result['way']:.2f}**",
+            f"**{result['way'] / result['plain']:.2f}**",
+            f"{result['gap']:+.2%}",
+            *(f"{result[key]:.3g}" for key in ("way", "plain", "xgboost")),
+        ]
+        for name, result in results.items()
+    ]
+    ratios = [f"XGBoost over {way.lower()}", f"{way} over {plain.lower()}"]
+    return table(["Case", *ratios, "Loss gap", way, plain, theirs], rows)
+
+
 def paper_table(results: Results) -> str:
     """Return the seconds for a tree, by another way and by the exact method."""
     rows = [

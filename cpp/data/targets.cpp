@@ -38,6 +38,10 @@ void check_labels(const Targets& targets, const std::string& user, const char* r
   }
 }
 
+void check_binary_labels(const Targets& targets, const std::string& user) {
+  check_labels(targets, user, "of 0 or 1", [](double y) { return y == 0 || y == 1; });
+}
+
 void check_probability_labels(const Targets& targets, const std::string& user) {
   check_labels(targets, user, "from 0 to 1 (two classes as 0 and 1; for more, use multi:softprob)",
                [](double y) { return y >= 0 && y <= 1; });

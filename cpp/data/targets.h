@@ -32,6 +32,7 @@ struct Targets {
 // Throws, naming `user`, unless every label is valid. `rule` says which are.
 void check_labels(const Targets& targets, const std::string& user, const char* rule,
                   bool (*is_valid)(double));
+void check_binary_labels(const Targets& targets, const std::string& user);
 void check_probability_labels(const Targets& targets, const std::string& user);
 
 // Calls add(row, sums) for each row in turn, and returns the `width` sums over all workers.

@@ -112,6 +112,31 @@ Curve trace_binned_curve(Team& team, const Targets& targets, const double* score
   return curve;
 }
 
+// A curve for each output, or for each class against the rest.
+std::vector<Curve> trace_each(Team& team, const Targets& targets, Planes<const double> scores,
+                              bool by_precision, bool has_classes) {
+  const auto positive_in = [&](size_t k) {
+    return [=](double label) {
+      return has_classes ? static_cast<double>(label == static_cast<double>(k)) : label;
+    };
+  };
+  std::vector<Curve> curves(scores.outputs);
+  if (!targets.peers->is_alone()) {
+    for (size_t k = 0; k < scores.outputs; ++k) {
+      curves[k] = trace_binned_curve(team, targets.column(k), scores[k].data(), by_precision,
+                                     positive_in(k));
+    }
+    return curves;
+  }
+  team.for_each(scores.outputs, [&](size_t k, size_t /*thread*/) {
+    const Buffer<ScoredRow> items(2 * scores.rows);
+    for (size_t i = 0; i < scores.rows; ++i) items[i].row = i;
+    curves[k] = trace_curve(targets.column(k), scores[k].data(), {items.data(), scores.rows},
+                            by_precision, positive_in(k));
+  });
+  return curves;
+}
+
 Metric aucpr_of_queries(const Targets& targets) {
   return [targets, queries = Queries(targets)](Team& /*team*/, Planes<const double> scores) {
     std::vector<ScoredRow> items;
@@ -136,25 +161,7 @@ Metric make_auc(const MetricSetup& setup) {
   }
   return [=, targets = setup.targets, has_classes = setup.params.num_class > 1](
              Team& team, Planes<const double> scores) {
-    const auto positive_in = [&](size_t k) {
-      return [=](double label) {
-        return has_classes ? static_cast<double>(label == static_cast<double>(k)) : label;
-      };
-    };
-    std::vector<Curve> curves(scores.outputs);
-    if (targets.peers->is_alone()) {
-      team.for_each(scores.outputs, [&](size_t k, size_t /*thread*/) {
-        const Buffer<ScoredRow> items(2 * scores.rows);
-        for (size_t i = 0; i < scores.rows; ++i) items[i].row = i;
-        curves[k] = trace_curve(targets.column(k), scores[k].data(), {items.data(), scores.rows},
-                                by_precision, positive_in(k));
-      });
-    } else {
-      for (size_t k = 0; k < scores.outputs; ++k) {
-        curves[k] = trace_binned_curve(team, targets.column(k), scores[k].data(), by_precision,
-                                       positive_in(k));
-      }
-    }
+    const std::vector<Curve> curves = trace_each(team, targets, scores, by_precision, has_classes);
     double sum = 0;
     double weight = 0;
     for (const Curve& curve : curves) {

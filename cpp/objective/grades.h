@@ -11,8 +11,7 @@ namespace hornbeam {
 // Throws unless the grades suit the measure, which is "ndcg" or else takes only 0 and 1.
 inline void check_grades(const Targets& targets, const std::string& user, bool is_ndcg,
                          bool exp_gain) {
-  if (!is_ndcg)
-    return check_labels(targets, user, "of 0 or 1", [](double y) { return y == 0 || y == 1; });
+  if (!is_ndcg) return check_binary_labels(targets, user);
   check_labels(targets, user, "of 0 or more", [](double y) { return y >= 0; });
   if (exp_gain) {
     check_labels(targets, user, "up to 31, or else ndcg_exp_gain=False",

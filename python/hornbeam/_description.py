@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._model_file import PathLike
+from hornbeam._saving import PathLike
 from hornbeam.booster import Booster
 
 # XGBoost's estimators keep their type under this name, and pass over the other fields.

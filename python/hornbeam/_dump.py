@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice
+from hornbeam._saving import PathLike
 from hornbeam._schema import Schema, check_names
 from hornbeam._table import DATETIME, DURATION, TIME, ZONED, Level
 from hornbeam._tree_columns import Tree, fits_float32

@@ -13,8 +13,9 @@ from numpy.typing import DTypeLike
 
 from hornbeam import _document, _dump, _importance, _model_file, _native, _tree_frames
 from hornbeam._model import Model
-from hornbeam._model_file import ModelSource, PathLike
+from hornbeam._model_file import ModelSource
 from hornbeam._params import ParamsLike, check_choice, check_params
+from hornbeam._saving import PathLike, write_file
 from hornbeam._schema import Schema, check_names
 from hornbeam._settings import Settings
 from hornbeam._tree_columns import Tree
@@ -99,9 +100,9 @@ class ModelHolder(ABC):
         """
         name = os.fsdecode(fname).lower()
         if name.endswith(".onnx"):
-            _model_file.write(fname, self.to_onnx().SerializeToString())
+            write_file(fname, self.to_onnx().SerializeToString())
         else:
-            _model_file.write(fname, self.save_raw("json" if name.endswith(".json") else "ubj"))
+            write_file(fname, self.save_raw("json" if name.endswith(".json") else "ubj"))
 
     def to_onnx(self, dtype: DTypeLike | None = None) -> Any:
         """Return the model as an ``onnx.ModelProto`` that predicts as `predict` does by default.
@@ -175,7 +176,7 @@ class ModelHolder(ABC):
         """Write `get_dump`'s texts to a path or an open text file. A dump cannot be loaded."""
         text = _dump.joined(self.get_dump(fmap, with_stats, dump_format), dump_format)
         if isinstance(fout, str | os.PathLike):
-            _model_file.write(fout, bytearray(text, "utf-8"))
+            write_file(fout, bytearray(text, "utf-8"))
         else:
             fout.write(text)
 

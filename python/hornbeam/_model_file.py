@@ -1,9 +1,7 @@
 """Model documents as bytes and as files."""
 
-import contextlib
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +9,8 @@ import numpy as np
 
 from hornbeam import _document, _native
 from hornbeam._model import Model
+from hornbeam._saving import PathLike
 
-PathLike = str | os.PathLike[str]
 ModelSource = PathLike | bytes | bytearray
 
 
@@ -27,33 +25,6 @@ def encode(document: dict[str, Any], raw_format: str) -> bytearray:
         document, default=np.ndarray.tolist, ensure_ascii=False, separators=(",", ":")
     )
     return bytearray(text, "utf-8")
-
-
-def write(path: PathLike, content: bytes | bytearray) -> None:
-    """Write a file so that, whatever fails, the path holds all the old content or all the new."""
-    target = Path(path).expanduser()
-    replaces = target.exists()
-    if replaces and not target.is_file():
-        # A device or a pipe must not be replaced by a file.
-        target.write_bytes(content)
-        return
-    target = target.resolve() if target.is_symlink() else target
-    draft = target.with_name(f".hornbeam-{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if replaces:
-                shutil.copymode(target, draft)
-            file.write(content)
-            if replaces:
-                # The old content must outlast a power cut until the new is on the disk.
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
 
 
 def read(source: ModelSource) -> tuple[Model, dict[str, Any]]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from hornbeam import _model_file
 from hornbeam._custom import Metric
 from hornbeam._params import METRICS, check_choice, check_count, check_number, metric_stem
 from hornbeam._progress import print_line
+from hornbeam._saving import PathLike, write_file
 
 # Each round's score, by data set and metric. In `cv` a score is a (mean, deviation) pair.
 EvalsLog = dict[str, dict[str, list[Any]]]
@@ -241,7 +241,7 @@ class TrainingCheckPoint(TrainingCallback):
 
     def __init__(
         self,
-        directory: _model_file.PathLike,
+        directory: PathLike,
         name: str = "model",
         as_pickle: bool = False,
         interval: int = 100,
@@ -261,7 +261,5 @@ class TrainingCheckPoint(TrainingCallback):
         if epoch > 0 and epoch % self._interval == 0:
             stem = f"{self._name}_{model.num_boosted_rounds() - 1}"
             content = bytearray(pickle.dumps(model)) if self._as_pickle else model.save_raw()
-            _model_file.write(
-                self._folder / f"{stem}.{'pkl' if self._as_pickle else 'ubj'}", content
-            )
+            write_file(self._folder / f"{stem}.{'pkl' if self._as_pickle else 'ubj'}", content)
         return False

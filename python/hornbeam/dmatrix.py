@@ -6,7 +6,6 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam import _model_file
 from hornbeam._arrays import Floats, as_feature_weights
 from hornbeam._batches import Batches
 from hornbeam._binary import to_binary
@@ -27,6 +26,7 @@ from hornbeam._loading import Loader
 from hornbeam._memory import Folders, Memory, Size
 from hornbeam._params import check_choice, check_number, check_param
 from hornbeam._row_info import ROW_FIELDS
+from hornbeam._saving import PathLike, write_file
 from hornbeam._schema import Names, Schema, check_names, check_types, default_types
 from hornbeam._table import Level, Table
 from hornbeam._threads import thread_count
@@ -251,11 +251,9 @@ class DMatrix(Encodable):
             rows, {field: values[rows] for field, values in self._info.items() if rows.size}
         )
 
-    def save_binary(self, fname: _model_file.PathLike, silent: bool = True) -> None:
+    def save_binary(self, fname: PathLike, silent: bool = True) -> None:
         """Save the matrix for ``DMatrix(fname)``. XGBoost cannot read the file."""
-        _model_file.write(
-            fname, to_binary(self._raw("save_binary"), self._info | self._column_info())
-        )
+        write_file(fname, to_binary(self._raw("save_binary"), self._info | self._column_info()))
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_features": self._raw("pickle"), "_last_binned": None}

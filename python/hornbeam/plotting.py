@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from hornbeam import _dump
 from hornbeam._figures import axes_for_rows, new_axes, plain_text, pyplot, wrapped
 from hornbeam._inputs import Data
-from hornbeam._model_file import PathLike
 from hornbeam._params import check_choice, check_number
+from hornbeam._saving import PathLike
 from hornbeam._schema import Schema
 from hornbeam._tree_columns import Tree
 from hornbeam._tree_drawing import draw_tree

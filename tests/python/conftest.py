@@ -14,3 +14,14 @@ def instruction_set(request):
     _native.use_instruction_set(request.param)
     yield
     _native.use_instruction_set(_native.instruction_sets()[-1])
+
+
+@pytest.fixture
+def write(request, tmp_path):
+    """Writes a file, by default under the test module's FILE_NAME, and returns its path."""
+
+    def write(content, name=request.module.FILE_NAME):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write

@@ -17,13 +17,7 @@ X = np.array([[1.5, 0, -3], [0, 2, 0], [0, 0, 0], [1e-3, 7, 4]])
 FULL = {"eta": 1, "lambda": 0}
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.txt"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return str(tmp_path / name)
-
-    return write
+FILE_NAME = "data.txt"
 
 
 def test_a_file_from_scikit_learn_gives_the_model_of_its_matrix(tmp_path):

@@ -36,13 +36,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 LINES = CLEAN.splitlines()
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return str(tmp_path / name)
-
-    return write
+FILE_NAME = "data.csv"
 
 
 def assert_is_clean(matrix):

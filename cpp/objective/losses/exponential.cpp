@@ -11,8 +11,7 @@ class Exponential final : public LogitLink<2> {
   using LogitLink::LogitLink;
 
   void check(const Targets& targets) const override {
-    check_labels(targets, params().objective, "of 0 or 1",
-                 [](double y) { return y == 0 || y == 1; });
+    check_binary_labels(targets, params().objective);
   }
 
   double best_constant(const Targets& column, size_t /*output*/) const override {

@@ -9,8 +9,7 @@ class Hinge final : public Objective {
   using Objective::Objective;
 
   void check(const Targets& targets) const override {
-    check_labels(targets, params().objective, "of 0 or 1",
-                 [](double y) { return y == 0 || y == 1; });
+    check_binary_labels(targets, params().objective);
   }
 
   double best_constant(const Targets& column, size_t /*output*/) const override {

@@ -1,5 +1,7 @@
 #include "tree/hist/joint_scan.h"
 
+#include <array>
+
 #include "tree/split_score.h"
 
 HORNBEAM_BEGIN_KERNELS
@@ -11,13 +13,14 @@ constexpr size_t kCuts = kLanes<double>;
 // kCuts cells, in order.
 template <class Sum>
 Sums<Doubles> load_cells(const Sum* cells) {
-  Sums<Doubles> sums{};
+  std::array<double, kCuts> hessians;
+  std::array<double, kCuts> gradients;
   for (size_t lane = 0; lane < kCuts; ++lane) {
     const auto cell = convert_cell<WideCell>(cells[lane]);
-    sums.hessian[lane] = cell[0];
-    sums.gradient[lane] = cell[1];
+    hessians[lane] = cell[0];
+    gradients[lane] = cell[1];
   }
-  return sums;
+  return {load<Doubles>(hessians.data()), load<Doubles>(gradients.data())};
 }
 
 template <class Sum>
@@ -51,7 +54,7 @@ class JointScanner {
     }
     scan_side(feature, start, side, best);
     if (side != Missing::kRight) return;
-    extras_ = missing;
+    extras_ = std::move(missing);
     scan_side(feature, start, Missing::kLeft, best);
   }
 

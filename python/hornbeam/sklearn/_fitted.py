@@ -11,8 +11,9 @@ from sklearn.utils import check_array
 from hornbeam._arrays import Floats
 from hornbeam._description import Description
 from hornbeam._inputs import Data
-from hornbeam._model_file import ModelSource, PathLike
+from hornbeam._model_file import ModelSource
 from hornbeam._params import SPECS
+from hornbeam._saving import PathLike
 from hornbeam._stages import staged_margins
 from hornbeam.booster import Booster
 from hornbeam.callback import EvalsLog
