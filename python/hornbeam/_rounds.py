@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hornbeam._custom import Metric
-from hornbeam._model import BEST
-from hornbeam._params import check_count
-from hornbeam._progress import Progress
+from hornbeam._base.params import check_count
+from hornbeam._base.progress import Progress
+from hornbeam._booster.custom import Metric
+from hornbeam._model.model import BEST
 from hornbeam.booster import Booster, Evals
 from hornbeam.callback import (
     CallbackContainer,

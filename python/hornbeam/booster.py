@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hornbeam import _native
-from hornbeam._arrays import Floats
-from hornbeam._custom import Metric, Objective, by_row, call_metric, check_derivatives
-from hornbeam._dart import drops_trees
-from hornbeam._model import BEST, Model
-from hornbeam._model_file import ModelSource
-from hornbeam._params import ParamsLike, check_count, check_params
-from hornbeam._prediction import PredictingModel
-from hornbeam._tracking import Derivatives, TrackedMatrix, targets_of
+from hornbeam._base.params import ParamsLike, check_count, check_params
+from hornbeam._booster.custom import Metric, Objective, by_row, call_metric, check_derivatives
+from hornbeam._booster.dart import drops_trees
+from hornbeam._booster.prediction import PredictingModel
+from hornbeam._booster.tracking import Derivatives, TrackedMatrix, targets_of
+from hornbeam._data.arrays import Floats
+from hornbeam._model.model import BEST, Model
+from hornbeam._model.model_file import ModelSource
 from hornbeam.dmatrix import DMatrix, check_matrix
 
 Evals = Sequence[tuple[DMatrix, str]]

@@ -7,10 +7,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
-from hornbeam._custom import Metric
-from hornbeam._params import METRICS, check_choice, check_count, check_number, metric_stem
-from hornbeam._progress import print_line
-from hornbeam._saving import PathLike, write_file
+from hornbeam._base.params import METRICS, check_choice, check_count, check_number, metric_stem
+from hornbeam._base.progress import print_line
+from hornbeam._base.saving import PathLike, write_file
+from hornbeam._booster.custom import Metric
 
 # Each round's score, by data set and metric. In `cv` a score is a (mean, deviation) pair.
 EvalsLog = dict[str, dict[str, list[Any]]]

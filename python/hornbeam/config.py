@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from hornbeam._params import SPECS, check_choice, check_param
+from hornbeam._base.params import SPECS, check_choice, check_param
 
 _PROCESS = {name: SPECS[name].default for name in ("verbosity", "nthread", "use_rmm")}
 _BLOCK = ContextVar[dict[str, Any]]("config")

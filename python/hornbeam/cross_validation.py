@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam._arrays import Floats, as_queries
-from hornbeam._custom import Metric, Objective
-from hornbeam._params import ParamsLike, check_number, check_params
+from hornbeam._base.params import ParamsLike, check_number, check_params
+from hornbeam._base.settings import Settings
+from hornbeam._booster.custom import Metric, Objective
+from hornbeam._data.arrays import Floats, as_queries
 from hornbeam._rounds import run_rounds, with_watchers
-from hornbeam._settings import Settings
 from hornbeam.booster import Booster
 from hornbeam.callback import CallbackContainer, TrainingCallback
 from hornbeam.dmatrix import DMatrix, check_matrix

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from hornbeam import _native
-from hornbeam._inputs import Features, Input, as_features, names_of, take_columns
-from hornbeam._row_info import ROW_FIELDS
-from hornbeam._sparse import SparseFeatures
-from hornbeam._table import Table
+from hornbeam._data.inputs import Features, Input, as_features, names_of, take_columns
+from hornbeam._data.row_info import ROW_FIELDS
+from hornbeam._data.sparse import SparseFeatures
+from hornbeam._data.table import Table
 
 _ARGUMENTS = ("data", *ROW_FIELDS, "group", "feature_names", "feature_types", "feature_weights")
 

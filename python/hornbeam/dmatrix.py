@@ -6,13 +6,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hornbeam._arrays import Floats, as_feature_weights
-from hornbeam._batches import Batches
-from hornbeam._binary import to_binary
-from hornbeam._contents import bin_edges, count_present, to_csr
-from hornbeam._encodable import Encodable
-from hornbeam._files import CsvOptions
-from hornbeam._inputs import (
+from hornbeam._base.params import check_choice, check_number, check_param
+from hornbeam._base.saving import PathLike, write_file
+from hornbeam._base.threads import thread_count
+from hornbeam._data.arrays import Floats, as_feature_weights
+from hornbeam._data.inputs import (
     Data,
     Edit,
     Features,
@@ -22,15 +20,17 @@ from hornbeam._inputs import (
     is_paths,
     names_of,
 )
-from hornbeam._loading import Loader
-from hornbeam._memory import Folders, Memory, Size
-from hornbeam._params import check_choice, check_number, check_param
-from hornbeam._row_info import ROW_FIELDS
-from hornbeam._saving import PathLike, write_file
-from hornbeam._schema import Names, Schema, check_names, check_types, default_types
-from hornbeam._table import Level, Table
-from hornbeam._threads import thread_count
-from hornbeam._views import check_finite
+from hornbeam._data.row_info import ROW_FIELDS
+from hornbeam._data.schema import Names, Schema, check_names, check_types, default_types
+from hornbeam._data.table import Level, Table
+from hornbeam._data.views import check_finite
+from hornbeam._files.binary import to_binary
+from hornbeam._files.paths import CsvOptions
+from hornbeam._matrix.batches import Batches
+from hornbeam._matrix.contents import bin_edges, count_present, to_csr
+from hornbeam._matrix.encodable import Encodable
+from hornbeam._matrix.loading import Loader
+from hornbeam._matrix.memory import Folders, Memory, Size
 from hornbeam.data_iter import DataIter, cache_dir_of
 
 RowValues = ArrayLike | str | None

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hornbeam._arrays import Floats
-from hornbeam._inputs import Data
+from hornbeam._data.arrays import Floats
+from hornbeam._data.inputs import Data
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam import _dump
-from hornbeam._figures import axes_for_rows, new_axes, plain_text, pyplot, wrapped
-from hornbeam._inputs import Data
-from hornbeam._params import check_choice, check_number
-from hornbeam._saving import PathLike
-from hornbeam._schema import Schema
-from hornbeam._tree_columns import Tree
-from hornbeam._tree_drawing import draw_tree
+from hornbeam._base.params import check_choice, check_number
+from hornbeam._base.saving import PathLike
+from hornbeam._data.inputs import Data
+from hornbeam._data.schema import Schema
+from hornbeam._export import dump
+from hornbeam._export.figures import axes_for_rows, new_axes, plain_text, pyplot, wrapped
+from hornbeam._export.tree_drawing import draw_tree
+from hornbeam._model.tree_columns import Tree
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 
@@ -127,9 +127,9 @@ def plot_tree(
     pyplot()
     tree, schema = _one_tree(booster, fmap, tree_idx, num_trees)
     split, leaf = condition_node_params or {}, leaf_node_params or {}
-    style = _dump.Style(with_stats, rankdir, yes_color, no_color, split, leaf)
+    style = dump.Style(with_stats, rankdir, yes_color, no_color, split, leaf)
     depth = None if max_depth is None else _positive("max_depth", max_depth)
-    return draw_tree(list(_dump.walk(tree, schema)), ax, style, depth)
+    return draw_tree(list(dump.walk(tree, schema)), ax, style, depth)
 
 
 def to_graphviz(
@@ -171,8 +171,8 @@ def to_graphviz(
         raise ImportError("to_graphviz needs graphviz: pip install graphviz") from error
     tree, schema = _one_tree(booster, fmap, tree_idx, num_trees)
     split, leaf = condition_node_params or {}, leaf_node_params or {}
-    style = _dump.Style(with_stats, rankdir, yes_color, no_color, split, leaf, kwargs)
-    return graphviz.Source(_dump.dump([tree], schema, style, "dot")[0])
+    style = dump.Style(with_stats, rankdir, yes_color, no_color, split, leaf, kwargs)
+    return graphviz.Source(dump.dump([tree], schema, style, "dot")[0])
 
 
 def plot_history(

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._encodable import FINE_BINS_PER_CUT, bins_for
-from hornbeam._inputs import Data, Features
-from hornbeam._paging import Bins, Part, parts_of
-from hornbeam._params import SPECS, check_param
-from hornbeam._schema import Names, Schema
-from hornbeam._settings import Settings
-from hornbeam._sparse import SparseFeatures
+from hornbeam._base.params import SPECS, check_param
+from hornbeam._base.settings import Settings
+from hornbeam._data.inputs import Data, Features
+from hornbeam._data.schema import Names, Schema
+from hornbeam._data.sparse import SparseFeatures
+from hornbeam._matrix.encodable import FINE_BINS_PER_CUT, bins_for
+from hornbeam._matrix.paging import Bins, Part, parts_of
 from hornbeam.dmatrix import (
     DMatrix,
     FeatureTypes,

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hornbeam._custom import Metric, Objective
-from hornbeam._model_file import ModelSource
-from hornbeam._params import ParamsLike
+from hornbeam._base.params import ParamsLike
+from hornbeam._booster.custom import Metric, Objective
+from hornbeam._model.model_file import ModelSource
 from hornbeam._rounds import begin, run_rounds, with_watchers
 from hornbeam.booster import Booster, Evals
 from hornbeam.callback import (

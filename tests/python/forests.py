@@ -7,8 +7,8 @@ import numpy as np
 
 import hornbeam as hb
 from hornbeam import _native
-from hornbeam._model import Model
-from hornbeam._schema import Schema
+from hornbeam._data.schema import Schema
+from hornbeam._model.model import Model
 
 # Rows and thresholds share these, so many values lie exactly on a threshold.
 GRID = np.arange(-6, 7) / 4

@@ -14,8 +14,8 @@ import hornbeam as hb
 from helpers import in_xgboost, linear, reloaded, task, trees_of
 from hornbeam._auto import Task, choose
 from hornbeam._auto.validation import deal
-from hornbeam._blend import Part, blend
-from hornbeam._intervals import Errors
+from hornbeam._estimation.blend import Part, blend
+from hornbeam._estimation.intervals import Errors
 from hornbeam.sklearn import Classifier, Ranker, Regressor, XGBClassifier, XGBRegressor
 
 _, X, Y = task(rows=4500)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import hornbeam as hb
 from batches import Batched
 from helpers import METHODS, reloaded
-from hornbeam._params import OBJECTIVES
+from hornbeam._base.params import OBJECTIVES
 from losses import suited
 from ways import FRAMES, TABLE_FILES, through_onnx, tiny_limits
 

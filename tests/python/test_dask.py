@@ -18,7 +18,7 @@ import hornbeam as hb
 import hornbeam.dask as hbd
 from clusters import cluster_of, matrix_on, spread
 from helpers import task
-from hornbeam._params import OBJECTIVES
+from hornbeam._base.params import OBJECTIVES
 from losses import suited
 
 pytestmark = pytest.mark.xdist_group("cluster")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import hornbeam as hb
 from helpers import fit, task
-from hornbeam._params import OBJECTIVES
+from hornbeam._base.params import OBJECTIVES
 from losses import suited
 
 FULL = {"eta": 1, "lambda": 0}

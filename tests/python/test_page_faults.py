@@ -16,8 +16,8 @@ from scipy import sparse
 import hornbeam as hb
 from batches import SMALL, Batched
 from helpers import run_script
-from hornbeam._machine import available_memory
-from hornbeam._memory import Memory
+from hornbeam._base.machine import available_memory
+from hornbeam._matrix.memory import Memory
 
 X = np.random.default_rng(0).normal(size=(100_000, 10))
 Y = X[:, 0]

@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import hornbeam as hb
 from helpers import fit, run_script, task
-from hornbeam._machine import cpu_quota
-from hornbeam._threads import thread_count
+from hornbeam._base.machine import cpu_quota
+from hornbeam._base.threads import thread_count
 
 
 def test_a_forked_child_trains_with_threads():

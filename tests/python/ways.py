@@ -21,7 +21,7 @@ PARAMS = {"eta": 0.5, "max_depth": 3}
 
 def tiny_limits():
     """Allows memory limits that a few rows are past."""
-    return mock.patch("hornbeam._memory._LEAST_LIMIT", 1)
+    return mock.patch("hornbeam._matrix.memory._LEAST_LIMIT", 1)
 
 
 def as_array(table, _=None):

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._arrays import Floats
 from hornbeam._auto import linear
 from hornbeam._auto.recipes import STARTS_FROM_THE_LINE, Params, recipes_for
 from hornbeam._auto.search import Search
 from hornbeam._auto.task import Task
 from hornbeam._auto.validation import Validation, folds_for
-from hornbeam._blend import Part, blend
-from hornbeam._dart import drops_trees
-from hornbeam._intervals import Errors
+from hornbeam._booster.dart import drops_trees
+from hornbeam._data.arrays import Floats
+from hornbeam._estimation.blend import Part, blend
+from hornbeam._estimation.intervals import Errors
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 from hornbeam.quantile_dmatrix import QuantileDMatrix

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from hornbeam._arrays import Floats
 from hornbeam._auto.task import Task
 from hornbeam._auto.validation import Validation
-from hornbeam._schema import Schema
+from hornbeam._data.arrays import Floats
+from hornbeam._data.schema import Schema
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

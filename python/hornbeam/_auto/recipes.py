@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hornbeam._auto.task import Task
-from hornbeam._classes import is_for_classes
-from hornbeam._settings import Settings
+from hornbeam._base.settings import Settings
+from hornbeam._estimation.classes import is_for_classes
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

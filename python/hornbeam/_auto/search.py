@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hornbeam._arrays import Floats
 from hornbeam._auto.recipes import Params
 from hornbeam._auto.task import Task
 from hornbeam._auto.trial import Trial
 from hornbeam._auto.validation import Validation
-from hornbeam._blend import Part
+from hornbeam._data.arrays import Floats
+from hornbeam._estimation.blend import Part
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 from hornbeam.training import train

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from hornbeam._custom import Metric, Objective
+from hornbeam._booster.custom import Metric, Objective
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

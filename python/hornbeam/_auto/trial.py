@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from hornbeam import _native
-from hornbeam._arrays import Floats
 from hornbeam._auto.recipes import Params
 from hornbeam._auto.task import Task
 from hornbeam._auto.validation import Fold, Validation
-from hornbeam._progress import Progress
+from hornbeam._base.progress import Progress
+from hornbeam._data.arrays import Floats
 from hornbeam.booster import Booster
 
 # As shares of the loss: what counts as progress, and how near a rival is near enough to help it.

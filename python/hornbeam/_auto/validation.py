@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hornbeam import _native
-from hornbeam._arrays import Floats
 from hornbeam._auto.task import Task
-from hornbeam._classes import is_for_classes
-from hornbeam._custom import call_metric
-from hornbeam._params import METRICS, check_number, metric_stem
-from hornbeam._settings import Settings
-from hornbeam._tracking import targets_of
+from hornbeam._base.params import METRICS, check_number, metric_stem
+from hornbeam._base.settings import Settings
+from hornbeam._booster.custom import call_metric
+from hornbeam._booster.tracking import targets_of
+from hornbeam._data.arrays import Floats
+from hornbeam._estimation.classes import is_for_classes
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

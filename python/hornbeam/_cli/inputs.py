@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hornbeam._files import CsvOptions, _find
+from hornbeam._files.paths import CsvOptions, _find
 
 _PAIR = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _TEXT_OPTIONS = ("sep", "decimal", "encoding", "date_format")

@@ -5,8 +5,8 @@ import math
 
 from hornbeam._cli.inputs import as_path
 from hornbeam._cli.text import aligned, importance_lines, listing, pairs_of, report_lines, say
-from hornbeam._description import Description
-from hornbeam._schema import Schema
+from hornbeam._data.schema import Schema
+from hornbeam._estimation.description import Description
 from hornbeam.booster import Booster
 
 

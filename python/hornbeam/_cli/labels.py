@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._classes import distinct_labels
 from hornbeam._cli.inputs import column_names
-from hornbeam._inputs import Input, _find
-from hornbeam._table import CATEGORY, NUMBER, Column, Level, Table
+from hornbeam._data.inputs import Input, _find
+from hornbeam._data.table import CATEGORY, NUMBER, Column, Level, Table
+from hornbeam._estimation.classes import distinct_labels
 from hornbeam.dmatrix import DMatrix
 
 # Whole numbers are classes if there are at most so many, with so many rows for each.

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from hornbeam._table import CATEGORY, DURATION, TIME, ZONED, Column
+from hornbeam._data.table import CATEGORY, DURATION, TIME, ZONED, Column
 
 _FORMULA = r"^([\t\r]|[\s\pZ]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _NUMBER = r"^[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._classes import is_for_classes, probabilities
+from hornbeam._base.params import check_choice
 from hornbeam._cli.inputs import Inputs, as_path, column_names, declare_columns, declare_inputs
-from hornbeam._compression import import_pyarrow
-from hornbeam._description import Description, count_classes
-from hornbeam._files import read_batches
-from hornbeam._inputs import Features, Input, _find, check_marker
-from hornbeam._memory import Memory
-from hornbeam._params import check_choice
-from hornbeam._table import CATEGORY, Column, Table, check_distinct
+from hornbeam._data.inputs import Features, Input, _find, check_marker
+from hornbeam._data.table import CATEGORY, Column, Table, check_distinct
+from hornbeam._estimation.classes import is_for_classes, probabilities
+from hornbeam._estimation.description import Description, count_classes
+from hornbeam._files.compression import import_pyarrow
+from hornbeam._files.paths import read_batches
+from hornbeam._matrix.memory import Memory
 from hornbeam.booster import Booster
 from hornbeam.dmatrix import DMatrix
 

@@ -6,12 +6,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from hornbeam._auto import Task, choose
-from hornbeam._classes import class_params, is_for_classes
+from hornbeam._base.params import check_count, check_params
 from hornbeam._cli.inputs import Inputs, as_path, declare_columns, declare_inputs
 from hornbeam._cli.labels import LabelReader
 from hornbeam._cli.text import importance_lines, listing, report_lines, say
-from hornbeam._description import Description
-from hornbeam._params import check_count, check_params
+from hornbeam._estimation.classes import class_params, is_for_classes
+from hornbeam._estimation.description import Description
 from hornbeam.dmatrix import DMatrix
 from hornbeam.training import train
 

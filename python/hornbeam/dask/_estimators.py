@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from hornbeam._arrays import Floats
-from hornbeam._classes import distinct_labels, find_codes
+from hornbeam._data.arrays import Floats
+from hornbeam._estimation.classes import distinct_labels, find_codes
 from hornbeam.booster import Booster
 from hornbeam.callback import EvalsLog
 from hornbeam.dask._matrix import DaskDMatrix, check_client

@@ -9,10 +9,10 @@ import numpy as np
 from distributed import get_client, wait
 from numpy.typing import ArrayLike
 
-from hornbeam._inputs import check_marker
-from hornbeam._memory import Folders, Memory, Size
-from hornbeam._params import check_param
-from hornbeam._row_info import queries_of_groups
+from hornbeam._base.params import check_param
+from hornbeam._data.inputs import check_marker
+from hornbeam._data.row_info import queries_of_groups
+from hornbeam._matrix.memory import Folders, Memory, Size
 from hornbeam.dask._mailbox import WorkerLostError
 from hornbeam.dask._partitions import partitions_of, row_counts, with_whole_queries
 from hornbeam.dask._pieces import Reading

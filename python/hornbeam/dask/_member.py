@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from distributed import get_worker, secede
 
-from hornbeam._custom import Metric, Objective
+from hornbeam._booster.custom import Metric, Objective
 from hornbeam._rounds import begin
 from hornbeam.booster import Booster, Scores
 from hornbeam.config import config_context

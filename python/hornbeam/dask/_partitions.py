@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam._arrays import as_identifiers, as_queries
+from hornbeam._data.arrays import as_identifiers, as_queries
 
 # Some rows, as arguments of DMatrix.
 Piece: TypeAlias = dict[str, Any]

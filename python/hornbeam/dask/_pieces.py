@@ -9,13 +9,13 @@ import numpy as np
 from distributed import get_worker
 from numpy.typing import NDArray
 
-from hornbeam._batches import Batches
-from hornbeam._inputs import Features, Input, as_features, names_of, take_columns
-from hornbeam._machine import available_memory
-from hornbeam._memory import Folders, Memory, Size
-from hornbeam._row_info import RowInfo
-from hornbeam._survey import ColumnSurvey, bytes_to_train, count_entries
-from hornbeam._views import check_finite
+from hornbeam._base.machine import available_memory
+from hornbeam._data.inputs import Features, Input, as_features, names_of, take_columns
+from hornbeam._data.row_info import RowInfo
+from hornbeam._data.views import check_finite
+from hornbeam._matrix.batches import Batches
+from hornbeam._matrix.memory import Folders, Memory, Size
+from hornbeam._matrix.survey import ColumnSurvey, bytes_to_train, count_entries
 from hornbeam.dask._mailbox import WorkerLostError
 from hornbeam.dask._partitions import Piece
 

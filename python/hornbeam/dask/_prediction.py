@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Future
 from numpy.typing import NDArray
 
-from hornbeam._inputs import Input
+from hornbeam._data.inputs import Input
 from hornbeam.booster import Booster
 from hornbeam.config import config_context
 from hornbeam.dask._matrix import DaskDMatrix, check_client

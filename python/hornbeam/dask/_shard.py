@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hornbeam import _batch_schema, _native
-from hornbeam._arrays import Floats
-from hornbeam._batches import Batches
-from hornbeam._custom import Metric, call_metric
-from hornbeam._inputs import Features
-from hornbeam._paging import Bins, Pager, Part
-from hornbeam._schema import Schema, default_types
-from hornbeam._threads import thread_count
+from hornbeam import _native
+from hornbeam._base.threads import thread_count
+from hornbeam._booster.custom import Metric, call_metric
+from hornbeam._data.arrays import Floats
+from hornbeam._data.inputs import Features
+from hornbeam._data.schema import Schema, default_types
+from hornbeam._matrix import batch_schema
+from hornbeam._matrix.batches import Batches
+from hornbeam._matrix.paging import Bins, Pager, Part
 from hornbeam.dask._collectives import all_reduce, fold, largest
 from hornbeam.dask._mailbox import Mailbox
 from hornbeam.dask._pieces import Info, LocalPartition, Reading, common_form, join_info
@@ -139,15 +140,15 @@ class Shard(DMatrix):
     def _learn_schema(self) -> Schema:
         def learn(stretch: Stretch) -> tuple[Schema, set[int]]:
             weights = stretch.of(self._info.get("weight"))
-            return _batch_schema.learn_kinds(stretch.batches, self._names, self._types, weights)
+            return batch_schema.learn_kinds(stretch.batches, self._names, self._types, weights)
 
         if self._last_schema is None:
             schema, doubtful = self.fold(
-                learn, lambda a, b: (_batch_schema.merge([a[0], b[0]]), a[1] | b[1])
+                learn, lambda a, b: (batch_schema.merge([a[0], b[0]]), a[1] | b[1])
             )
             schema = replace(schema, types=self._types or default_types(self._features))
             columns = ((index, self._spread_of(index)) for index in sorted(doubtful))
-            self._last_schema = self._version, _batch_schema.with_offsets(schema, columns)
+            self._last_schema = self._version, batch_schema.with_offsets(schema, columns)
         return self._last_schema[1]
 
     def _spread_of(self, index: int) -> Any:
@@ -155,14 +156,14 @@ class Shard(DMatrix):
             return np.append(values[: -1 : 1 + len(values) // _VALUES_FOR_OFFSET], values[-1:])
 
         return self.fold(
-            lambda stretch: thinned(_batch_schema.distinct_values(stretch.batches, index)),
-            lambda a, b: thinned(_batch_schema.joined([a, b])),
+            lambda stretch: thinned(batch_schema.distinct_values(stretch.batches, index)),
+            lambda a, b: thinned(batch_schema.joined([a, b])),
         )
 
     def _continue_schema(self, schema: Schema) -> Schema:
         def go_on(stretch: Stretch) -> Schema:
             weights = stretch.of(self._info.get("weight"))
-            return _batch_schema.continue_schema(schema, stretch.batches, self._names, weights)
+            return batch_schema.continue_schema(schema, stretch.batches, self._names, weights)
 
         whole: Schema = self.fold(go_on, Schema.joined)
         return whole

@@ -5,11 +5,11 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypedDict
 
-from hornbeam._custom import Metric, Objective
-from hornbeam._model_file import ModelSource
-from hornbeam._params import ParamsLike, metric_stem
+from hornbeam._base.params import ParamsLike, metric_stem
+from hornbeam._base.settings import Settings
+from hornbeam._booster.custom import Metric, Objective
+from hornbeam._model.model_file import ModelSource
 from hornbeam._rounds import run_rounds, with_watchers
-from hornbeam._settings import Settings
 from hornbeam.booster import Booster, Scores
 from hornbeam.callback import (
     CallbackContainer,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from hornbeam._params import SPECS, check_count, check_param
+from hornbeam._base.params import SPECS, check_count, check_param
 from hornbeam.callback import TrainingCallback
 from hornbeam.dmatrix import FeatureTypes
 

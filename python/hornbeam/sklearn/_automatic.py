@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hornbeam._arrays import Floats
 from hornbeam._auto import Task, choose
-from hornbeam._description import Description
-from hornbeam._inputs import Data
-from hornbeam._intervals import Errors
-from hornbeam._stages import replay_scores
+from hornbeam._data.arrays import Floats
+from hornbeam._data.inputs import Data
+from hornbeam._estimation.description import Description
+from hornbeam._estimation.intervals import Errors
+from hornbeam._estimation.stages import replay_scores
 from hornbeam.booster import Booster, Evals
 from hornbeam.dmatrix import DMatrix
 from hornbeam.sklearn._classifier import XGBClassifier

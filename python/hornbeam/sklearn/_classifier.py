@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import column_or_1d
 
-from hornbeam._arrays import Floats, as_identifiers, as_weights, find_missing
-from hornbeam._classes import class_params, distinct_labels, find_codes, probabilities
-from hornbeam._description import Description, count_classes
-from hornbeam._inputs import Data
-from hornbeam._params import check_number
+from hornbeam._base.params import check_number
+from hornbeam._data.arrays import Floats, as_identifiers, as_weights, find_missing
+from hornbeam._data.inputs import Data
+from hornbeam._estimation.classes import class_params, distinct_labels, find_codes, probabilities
+from hornbeam._estimation.description import Description, count_classes
 from hornbeam.booster import Booster
 from hornbeam.sklearn._fitted import Rounds
 from hornbeam.sklearn._model import Job, Rows, XGBModel

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array
 
-from hornbeam._arrays import Floats
-from hornbeam._description import Description
-from hornbeam._inputs import Data
-from hornbeam._model_file import ModelSource
-from hornbeam._params import SPECS
-from hornbeam._saving import PathLike
-from hornbeam._stages import staged_margins
+from hornbeam._base.params import SPECS
+from hornbeam._base.saving import PathLike
+from hornbeam._data.arrays import Floats
+from hornbeam._data.inputs import Data
+from hornbeam._estimation.description import Description
+from hornbeam._estimation.stages import staged_margins
+from hornbeam._model.model_file import ModelSource
 from hornbeam.booster import Booster
 from hornbeam.callback import EvalsLog
 from hornbeam.dmatrix import DMatrix

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hornbeam._blend import pool_trees
+from hornbeam._estimation.blend import pool_trees
 from hornbeam.booster import Booster, Evals
 from hornbeam.dmatrix import DMatrix
 from hornbeam.sklearn._classifier import XGBClassifier

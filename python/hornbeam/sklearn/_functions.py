@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hornbeam._arrays import Floats
-from hornbeam._custom import Objective
+from hornbeam._booster.custom import Objective
+from hornbeam._data.arrays import Floats
 from hornbeam.dmatrix import DMatrix
 
 Function = Callable[..., Any]

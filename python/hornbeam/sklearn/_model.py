@@ -7,11 +7,11 @@ from typing import Any, Self
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 
-from hornbeam._custom import Metric, Objective
-from hornbeam._description import Description
-from hornbeam._inputs import Data
-from hornbeam._model_file import ModelSource
-from hornbeam._params import check_count, check_params
+from hornbeam._base.params import check_count, check_params
+from hornbeam._booster.custom import Metric, Objective
+from hornbeam._data.inputs import Data
+from hornbeam._estimation.description import Description
+from hornbeam._model.model_file import ModelSource
 from hornbeam.booster import Booster, Evals
 from hornbeam.dmatrix import DMatrix
 from hornbeam.quantile_dmatrix import QuantileDMatrix

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from hornbeam._inputs import Data
+from hornbeam._data.inputs import Data
 from hornbeam.dmatrix import DMatrix
 from hornbeam.sklearn._model import EvalSet, ForEachSet, Rows, Start, XGBModel, evaluation_rows
 

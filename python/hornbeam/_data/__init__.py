@@ -1,0 +1,1 @@
+"""Users' data in memory: its forms, its schema, and the core's views of it."""

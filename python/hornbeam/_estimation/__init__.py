@@ -1,0 +1,1 @@
+"""What the estimators and the command line both build on a Booster."""

@@ -1,0 +1,1 @@
+"""A model in other forms: dumps, tables, drawings and ONNX."""

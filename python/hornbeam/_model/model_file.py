@@ -1,0 +1,60 @@
+"""Model documents as bytes and as files."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hornbeam import _native
+from hornbeam._base.saving import PathLike
+from hornbeam._model import document as _document
+from hornbeam._model.model import Model
+
+ModelSource = PathLike | bytes | bytearray
+
+
+def encode(document: dict[str, Any], raw_format: str) -> bytearray:
+    """Return a document as ``"json"`` or ``"ubj"``."""
+    content = _native.write_ubjson(document)
+    if raw_format == "ubj":
+        return content
+    document = _native.read_ubjson(content, False)
+    # XGBoost does not decode \u escapes.
+    text = json.dumps(
+        document, default=np.ndarray.tolist, ensure_ascii=False, separators=(",", ":")
+    )
+    return bytearray(text, "utf-8")
+
+
+def read(source: ModelSource) -> tuple[Model, dict[str, Any]]:
+    """Return the model in a file or in its bytes, with the parameters that belong to it."""
+    if isinstance(source, bytes | bytearray):
+        content, where = source, "these bytes"
+    else:
+        content, where = Path(source).expanduser().read_bytes(), repr(os.fspath(source))
+    try:
+        return _document.from_document(_decode(content))
+    except KeyError as error:
+        problem = f"it has no field {error}"
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        problem = f"it is truncated, damaged or not a model file ({error})"
+    except (TypeError, AttributeError, IndexError, OverflowError):
+        problem = "a field has the wrong type or size"
+    except ValueError as error:
+        problem = str(error).rstrip(".")
+    raise ValueError(f"Cannot load a model from {where}: {problem:.500}.")
+
+
+def _decode(content: bytes | bytearray) -> Any:
+    # A UBJSON object's first key starts with a length, or the object with its count.
+    if len(content) > 1 and content[0] == ord("{") and content[1] in b"iUIlL#":
+        return _native.read_ubjson(content, True)
+    # XGBoost's binary format has the names of the objective and booster after a header.
+    if b"\0gbtree" in content[:256] or b"\0dart" in content[:256]:
+        raise ValueError(
+            "it is in XGBoost's old binary format. Load it in XGBoost 3.0 or earlier, and save it "
+            "as .json or .ubj"
+        )
+    return json.loads(content)
