@@ -184,10 +184,12 @@ def _terms_of(values: Floats, levels: int) -> Floats:
         counts = np.bincount(present.astype(np.intp))
         commonest = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
         # The larger values lighten the penalty to about that of a standard score.
-        return 1.5 * (values == commonest[counts[commonest] > 1, None])
+        return np.asarray(1.5 * (values == commonest[counts[commonest] > 1, None]))
     if not present.size or present.min() == present.max():
         return np.empty((0, len(values)))
     # A few outliers would otherwise set the slope. Halves have a range that cannot overflow.
     low, high = np.quantile(present / 2, [0.004, 0.996])
     clipped = (np.clip(values / 2, low, high) - low) / (high - low or 1)
-    return np.nan_to_num((clipped - np.nanmean(clipped)) / (np.nanstd(clipped) or 1))[None]
+    return np.asarray(
+        np.nan_to_num((clipped - np.nanmean(clipped)) / (np.nanstd(clipped) or 1))[None]
+    )

@@ -105,7 +105,8 @@ def join_info(*parts: Info) -> Info:
 def _checked_info(inputs: list[Input], rows: int) -> Info:
     given = inputs[0].info
     if len(inputs) > 1:
-        given = {name: np.ma.concatenate([each.info[name] for each in inputs]) for name in given}
+        join: Any = np.ma.concatenate  # It keeps the masks of missing cells.
+        given = {name: join([each.info[name] for each in inputs]) for name in given}
     # Unlike a whole matrix, a partition may have no weight at all.
     weightless = "weight" in given and np.array_equal(given["weight"], np.zeros(rows))
     checked = RowInfo(rows)

@@ -85,7 +85,7 @@ class Fitted(Arguments):
         scores = booster.get_score(importance_type=self.importance_type or self._default_importance)
         schema = booster._trained().schema
         found = np.array([scores.get(schema.name(index), 0.0) for index in range(schema.width)])
-        return found / float(found.sum() or 1)
+        return np.asarray(found / float(found.sum() or 1))
 
     @property
     def intercept_(self) -> Floats:
