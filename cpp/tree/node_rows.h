@@ -13,11 +13,13 @@ class NodeRows {
       pages_.emplace_back(scratch);
       starts_.push_back(starts_.back() + rows);
     }
+    // A worker may have no pages, but a scan is still handed the first. It reads no rows.
+    if (pages_.empty()) pages_.emplace_back(scratch);
   }
 
   // Puts every row in node 0.
   void reset(Team& team, const Sampler& sampler) {
-    for (size_t p = 0; p < pages_.size(); ++p) {
+    for (size_t p = 0; p < count(); ++p) {
       pages_[p].reset(team, starts_[p], starts_[p + 1] - starts_[p], sampler);
     }
   }
@@ -29,13 +31,13 @@ class NodeRows {
   // The rest are RowPartition's, with rows numbered among all the pages.
   size_t sampled_rows(size_t node) const {
     size_t rows = 0;
-    for (const RowPartition& page : pages_) rows += page.sampled_rows(node);
+    for (size_t p = 0; p < count(); ++p) rows += pages_[p].sampled_rows(node);
     return rows;
   }
 
   template <class Visitor>
   void for_each_sampled_row(size_t node, const Visitor& visit) const {
-    for (size_t p = 0; p < pages_.size(); ++p) {
+    for (size_t p = 0; p < count(); ++p) {
       pages_[p].for_each_sampled_row(node,
                                      [&, first = starts_[p]](size_t row) { visit(first + row); });
     }
@@ -43,7 +45,7 @@ class NodeRows {
 
   template <class Visitor>
   void for_each_run(Team& team, Span<const size_t> nodes, const Visitor& visit) {
-    for (size_t p = 0; p < pages_.size(); ++p) {
+    for (size_t p = 0; p < count(); ++p) {
       pages_[p].for_each_run(team, nodes, [&](size_t i, RowPartition::Run run, size_t thread) {
         visit(i, RowPartition::Run{starts_[p] + run.first_row, run.offsets, run.sampled}, thread);
       });
@@ -51,6 +53,8 @@ class NodeRows {
   }
 
  private:
+  size_t count() const { return starts_.size() - 1; }
+
   std::vector<RowPartition> pages_;
   std::vector<size_t> starts_{0};
 };

@@ -141,7 +141,7 @@ TEST_CASE("each method trains alike on sparse and dense rows") {
 TEST_CASE("every loss trains, and its metric improves") {
   Table table(203, 4, 3);
   std::vector<int64_t> queries(203);
-  for (size_t i = 0; i < queries.size(); ++i) queries[i] = static_cast<int64_t>(i * i % 301 % 7);
+  for (size_t i = 0; i < queries.size(); ++i) queries[i] = static_cast<int64_t>(i * i % 311 % 7);
   for (const ObjectiveSpec& spec : objective_specs()) {
     CAPTURE(spec.name);
     Params params;
