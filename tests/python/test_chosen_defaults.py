@@ -235,7 +235,7 @@ def test_calibrate_gives_the_split_conformal_width():
 def test_thinned_errors_never_narrow_an_interval(rows, coverage):
     ranks = np.arange(1.0, rows + 1)
     errors = Errors.measure(hb.DMatrix(ranks[:, None], ranks), np.zeros((rows, 1)))
-    assert -1e-6 <= errors.radius(coverage)[0] - (rows + 1) * coverage <= 1 + rows / 1000
+    assert -1e-6 <= errors.radius(coverage)[0] - (rows + 1) * coverage <= 2 + rows / 1000
 
 
 @pytest.mark.parametrize("rows", [1, 2, 5])

@@ -6,7 +6,7 @@ import xgboost
 from scipy import sparse
 
 import hornbeam as hb
-from helpers import fit, fitted, in_xgboost, reloaded, task, trees_of
+from helpers import fit, fitted, in_xgboost, needs_xgboost_3_4, reloaded, task, trees_of
 
 EXACT = {"tree_method": "exact"}
 
@@ -21,7 +21,11 @@ def nested(tree, node=0):
 
 
 @pytest.mark.parametrize("objective", ["reg:squarederror", "binary:logistic", "multi:softprob"])
-@pytest.mark.parametrize("extra", [{}, {"gamma": 6}, {"alpha": 2, "max_delta_step": 0.8}], ids=str)
+@pytest.mark.parametrize(
+    "extra",
+    [{}, {"gamma": 6}, pytest.param({"alpha": 2, "max_delta_step": 0.8}, marks=needs_xgboost_3_4)],
+    ids=str,
+)
 def test_trees_equal_xgboosts(objective, extra):
     params, X, y = task(objective, rows=3000)
     weight = np.random.default_rng(0).uniform(0.5, 2, len(y))

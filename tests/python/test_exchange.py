@@ -134,3 +134,19 @@ def test_shaps_explainer_adds_up_to_our_margins(objective):
     explanation = shap.TreeExplainer(in_xgboost(ours))(X[:50])
     total = explanation.values.sum(axis=1) + explanation.base_values
     assert total == pytest.approx(ours.inplace_predict(X[:50], predict_type="margin"), abs=1e-5)
+
+
+@pytest.mark.parametrize("towns", [["Bern", "Oslo", "Zürich"], ["a", "b", "é"]])
+def test_names_that_an_older_xgboost_cut_short_are_not_trusted(towns):
+    codes = np.arange(60) % 3
+    frame = pd.DataFrame({"town": pd.Categorical.from_codes(codes, list("xyz"))})
+    theirs = xgboost.train({}, xgboost.DMatrix(frame, codes**2, enable_categorical=True), 3)
+    document = json.loads(theirs.save_raw("json")) | {"version": [3, 2, 0]}
+    offsets = np.cumsum([0, *map(len, towns)]).tolist()
+    values = np.frombuffer("".join(towns).encode()[: offsets[-1]], np.int8).tolist()
+    cats = document["learner"]["gradient_booster"]["model"]["cats"]
+    cats["enc"] = [{"offsets": offsets, "values": values}]
+    ours = hb.Booster(model_file=json.dumps(document).encode())
+    assert ours.inplace_predict(codes[:, None]) == pytest.approx(theirs.inplace_predict(frame))
+    with pytest.raises(ValueError, match="'town' has the type text"):
+        ours.inplace_predict(pd.DataFrame({"town": towns}))

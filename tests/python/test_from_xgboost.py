@@ -150,7 +150,7 @@ def looking_inside(xgb):
     axes = xgb.plot_importance(booster, importance_type="gain", max_num_features=2)
     return (
         booster.get_score(importance_type="total_gain"),
-        booster.trees_to_dataframe().shape,
+        booster.trees_to_dataframe()["ID"].tolist(),
         config["objective"]["name"],
         int(config["gradient_booster"]["tree_train_param"]["max_depth"]),
         booster.predict(matrix, pred_contribs=True),

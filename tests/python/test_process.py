@@ -98,7 +98,7 @@ def test_the_default_thread_count_follows_threadpoolctl_and_affinity():
     with threadpool_limits(1, "openmp"):
         assert (thread_count(0), thread_count(3)) == (1, 3)
     one_cpu = {min(os.sched_getaffinity(0))}
-    script = "print(hb._threads.thread_count(0))"
+    script = "print(hb._base.threads.thread_count(0))"
     environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
     result = run_script(
         script, env=environment, preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)
@@ -127,7 +127,7 @@ def test_a_containers_quota_is_read(own, files, expected, tmp_path):
 @pytest.mark.parametrize("verbosity", [0, 1])
 def test_a_long_run_shows_progress_on_a_terminal_only(verbosity):
     script = f"""
-        hb._progress._QUIET_SECONDS = 0
+        hb._base.progress._QUIET_SECONDS = 0
         hb.train({{"verbosity": {verbosity}}}, matrix, 3, [(matrix, "a")])
     """
     assert run_script(script).stderr == ""

@@ -20,6 +20,7 @@ from hornbeam._model.stored_categories import (
     kinds_from_xgboost,
     needs_cats,
     to_cats,
+    without_garbled_names,
     xgboost_can_match,
 )
 
@@ -103,7 +104,7 @@ def from_document(document: Any) -> tuple[Model, dict[str, Any]]:
     stored = _stored_forest(learner["gradient_booster"], encoding)
     trees = _read_trees(stored, encoding)
     settings, params = _read_settings(learner, stored, ours)
-    schema = _read_schema(learner, stored, ours, trees)
+    schema = _read_schema(document, stored, ours, trees)
     base_score = learner["learner_model_param"]["base_score"]
     forest = _native.Forest(
         schema.width, _read_base_margins(base_score, ours, settings, len(trees))
@@ -220,7 +221,8 @@ def _read_settings(learner: Any, stored: Any, ours: Any) -> tuple[Settings, dict
     return settings, own
 
 
-def _read_schema(learner: Any, stored: Any, ours: Any, trees: _native.StoredTrees) -> Schema:
+def _read_schema(document: Any, stored: Any, ours: Any, trees: _native.StoredTrees) -> Schema:
+    learner = document["learner"]
     width = check_count("num_feature", learner["learner_model_param"]["num_feature"])
     offsets = tuple(map(float, ours.get("offsets", [])))
     if len(offsets) not in (0, width) or not all(map(math.isfinite, offsets)):
@@ -233,6 +235,7 @@ def _read_schema(learner: Any, stored: Any, ours: Any, trees: _native.StoredTree
     if ours:
         kinds, flags = _read_kinds(ours["kinds"]), [bool(ours[flag]) for flag in _FLAGS]
     else:
+        entries = entries and without_garbled_names(entries, document["version"])
         kinds, flags = kinds_from_xgboost(entries, types, trees), [True, False, bool(entries)]
     if not all(0 <= index < width for index in kinds):
         raise ValueError(f"it has categories or a type for a feature beyond its {width}")

@@ -58,6 +58,16 @@ def to_cats(schema: Schema) -> dict[str, Any]:
     }
 
 
+def without_garbled_names(entries: Any, version: Any) -> Any:
+    """Return ``cats.enc`` less the names that may be cut short, whose features then take codes.
+
+    Before 3.4, XGBoost counted pandas's names in characters, but stored that many bytes.
+    """
+    if list(version) >= [3, 4]:
+        return entries
+    return [entry if _is_ascii(entry) else _NO_NAMES for entry in entries]
+
+
 def kinds_from_xgboost(entries: Any, types: Names, trees: _native.StoredTrees) -> dict[int, Kind]:
     """Return the categorical features of a model that XGBoost trained, given its ``cats.enc``."""
     named = {index: _levels_of(entry) for index, entry in enumerate(entries) if _has_names(entry)}
@@ -89,6 +99,11 @@ def _entry_and_order(levels: Sequence[Any]) -> tuple[dict[str, Any], NDArray[np.
     keys = words if text.isascii() else [word.translate(_FLIP_SIGN) for word in words]
     order = np.array(sorted(range(len(words)), key=keys.__getitem__), np.int32)
     return {"offsets": offsets, "values": np.frombuffer(text, np.int8)}, order
+
+
+def _is_ascii(entry: Any) -> bool:
+    values = np.asarray(entry["values"])
+    return "offsets" not in entry or bool(((values >= 0) & (values < 128)).all())
 
 
 def _has_names(entry: Any) -> bool:

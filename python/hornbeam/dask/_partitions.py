@@ -94,11 +94,10 @@ def _partition(names: list[str], *blocks: Any) -> Partition:
 
 
 def _blocks(collection: Any) -> list[Any]:
-    if not is_frame(collection):
-        collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    # Optimised apart, features and labels might each get their own shuffle, and so their own order.
-    blocks = collection.to_delayed(optimize_graph=False)
-    return list(blocks if is_frame(collection) else blocks.flat)
+    if is_frame(collection):
+        # Optimised apart, features and labels might each get their own shuffle, and so their order.
+        return list(collection.to_delayed(optimize_graph=False))
+    return list(collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().flat)
 
 
 def _are_cut_alike(data: Any, values: Any) -> bool:
