@@ -12,6 +12,13 @@
 namespace hornbeam {
 namespace {
 
+// Null if the key is absent, or cannot be hashed: Python's slower way then finds the cause.
+PyObject* item_of(PyObject* dict, PyObject* key) {
+  PyObject* item = PyDict_GetItemWithError(dict, key);
+  if (item == nullptr) PyErr_Clear();
+  return item;
+}
+
 // Reads plain numbers itself. It passes any other cell to encode(feature, cell), which applies the
 // schema, unless `known` has the answer: that is a dict by cell, for each feature that is not
 // plain.
@@ -50,7 +57,7 @@ class RowReader {
     for (size_t j = 0; j < width_; ++j) {
       // Each time, because encoding a cell runs Python code, which may change the row.
       if (!is_dict && static_cast<size_t>(PySequence_Fast_GET_SIZE(object)) != width_) return false;
-      PyObject* cell = is_dict ? PyDict_GetItem(object, PyTuple_GET_ITEM(names_.ptr(), j))
+      PyObject* cell = is_dict ? item_of(object, PyTuple_GET_ITEM(names_.ptr(), j))
                                : PySequence_Fast_GET_ITEM(object, j);
       if (cell == nullptr) return false;
       values[j] = read_cell(j, py::reinterpret_borrow<py::object>(cell));
@@ -117,8 +124,7 @@ class RowReader {
   }
 
   double look_up(size_t feature, const py::object& cell) const {
-    PyObject* answer =
-        is_plain(feature) ? nullptr : PyDict_GetItem(known_[feature].ptr(), cell.ptr());
+    PyObject* answer = is_plain(feature) ? nullptr : item_of(known_[feature].ptr(), cell.ptr());
     return answer != nullptr ? py::handle(answer).cast<double>()
                              : encode_(feature, cell).cast<double>();
   }
