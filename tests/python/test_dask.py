@@ -283,6 +283,14 @@ def test_predictions_equal_the_boosters_own(client):
         hbd.inplace_predict(client, booster, array[:, :2])
 
 
+def test_predictions_line_up_with_a_frame_whose_divisions_are_unknown(client):
+    _, X, y = task(rows=ROWS)
+    booster = hb.train({}, hb.DMatrix(X, y), 3)
+    frame = dd.from_pandas(pd.DataFrame(X).assign(y=y), npartitions=3).clear_divisions()
+    errors = hbd.predict(client, client.scatter(booster), frame.drop(columns="y")) - frame["y"]
+    assert errors.compute().tolist() == (booster.inplace_predict(X) - y).tolist()
+
+
 def test_a_classifier_with_a_class_that_only_one_worker_has(client):
     _, X, info = suited("binary:logistic", ROWS)
     y = np.where(np.arange(ROWS) >= 2900, "rare", np.where(info["label"], "yes", "no"))

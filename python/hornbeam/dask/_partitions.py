@@ -121,12 +121,22 @@ def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
         values = values if np.ma.isMaskedArray(values) else as_identifiers(values)
         values = da.from_array(values, chunks=-1)
     elif is_frame(values):
-        values = values.to_dask_array(lengths=True)
+        values = _as_array(values)
     elif np.isnan(values.shape[0]):
         values = values.copy().compute_chunk_sizes()
     if values.shape[:1] != (sum(counts),):
         raise ValueError(f"{name} has shape {values.shape}, but the data has {sum(counts)} rows.")
     return values.rechunk({0: counts})
+
+
+def _as_array(frame: Any) -> Any:
+    """Dask's own conversion fails once its optimiser has joined a reader's partitions."""
+    meta = np.asarray(frame._meta)
+    blocks = [
+        da.from_delayed(dask.delayed(np.asarray)(block), (count, *meta.shape[1:]), meta=meta)
+        for block, count in zip(_blocks(frame), _counted(frame), strict=True)
+    ]
+    return da.concatenate(blocks)
 
 
 def _ids_of(piece: Piece) -> tuple[NDArray[Any], NDArray[np.intp]]:

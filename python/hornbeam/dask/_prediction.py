@@ -75,12 +75,15 @@ def inplace_predict(
     base_margin: Any = None,
     **options: Any,
 ) -> Any:
-    """Predict for a Dask array or frame, as `Booster.inplace_predict` does. See `predict`."""
+    """Predict for a Dask array or frame, as `Booster.inplace_predict` does.
+
+    The result is as in `predict`, but with a ``base_margin`` it is always an array.
+    """
     if isinstance(data, DaskDMatrix):
         raise ValueError("inplace_predict takes a Dask array or frame. For a matrix, use predict.")
     options |= {"iteration_range": iteration_range, "predict_type": predict_type}
     method = partial(_predict_in_place, options | {"missing": missing})
-    fields = {"base_margin": base_margin}
+    fields = {} if base_margin is None else {"base_margin": base_margin}
     return map_rows(client, method, _booster_of(model), data, fields, keeps_index=True)
 
 
@@ -94,16 +97,13 @@ def map_rows(
     # One row tells the shape and type of the results, and shows any error now.
     first = parts[0] if is_matrix else partitions_of(data, fields)[0]
     sample = check_client(client).compute(call(model, first, first_rows=1)).result()
-    call = partial(call, model)
-    if keeps_index and not is_matrix and is_frame(data) and sample.ndim <= 2:
-        import dask.dataframe as dd
-
-        indexed = [dask.delayed(_with_index)(call(part), part) for part in parts]
-        meta = _with_index(sample[:0], [{"data": data._meta}])
-        return dd.from_delayed(indexed, meta, data.divisions if data.known_divisions else None)
+    if not (is_matrix or fields) and is_frame(data) and sample.ndim <= 2:
+        # As a step of the frame itself, the result lines up with its columns.
+        meta = _with_index(sample[:0], data._meta) if keeps_index else sample[:0]
+        return data.map_partitions(partial(_call_on_frame, method, keeps_index), model, meta=meta)
     counts = data._row_counts if is_matrix else row_counts(data)
     blocks = [
-        da.from_delayed(call(part), (count, *sample.shape[1:]), meta=sample[:0])
+        da.from_delayed(call(model, part), (count, *sample.shape[1:]), meta=sample[:0])
         for part, count in zip(parts, counts, strict=True)
     ]
     return da.concatenate(blocks)
@@ -148,10 +148,15 @@ def _predict_in_place(options: Any, booster: Booster, piece: Piece) -> NDArray[A
     return booster.inplace_predict(**piece, **options)
 
 
-def _with_index(values: NDArray[Any], part: Partition) -> Any:
+def _call_on_frame(method: Method, keeps_index: bool, frame: Any, model: Any) -> Any:
+    values = _call(method, model, [{"data": frame}])
+    return _with_index(values, frame) if keeps_index else values
+
+
+def _with_index(values: NDArray[Any], frame: Any) -> Any:
     import pandas
 
-    index = part[0]["data"].index
+    index = frame.index
     return (
         pandas.Series(values, index, name=0)
         if values.ndim == 1
