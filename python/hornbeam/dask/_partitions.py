@@ -131,12 +131,13 @@ def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
 
 def _as_array(frame: Any) -> Any:
     """Dask's own conversion fails once its optimiser has joined a reader's partitions."""
-    meta = np.asarray(frame._meta)
-    blocks = [
+    meta, blocks = np.asarray(frame._meta), frame.to_delayed()
+    counts = dask.compute(*(block.shape[0] for block in blocks))
+    arrays = [
         da.from_delayed(dask.delayed(np.asarray)(block), (count, *meta.shape[1:]), meta=meta)
-        for block, count in zip(_blocks(frame), _counted(frame), strict=True)
+        for block, count in zip(blocks, counts, strict=True)
     ]
-    return da.concatenate(blocks)
+    return da.concatenate(arrays)
 
 
 def _ids_of(piece: Piece) -> tuple[NDArray[Any], NDArray[np.intp]]:

@@ -101,6 +101,9 @@ def map_rows(
         # As a step of the frame itself, the result lines up with its columns.
         meta = _with_index(sample[:0], data._meta) if keeps_index else sample[:0]
         return data.map_partitions(partial(_call_on_frame, method, keeps_index), model, meta=meta)
+    if not is_matrix and is_frame(data):
+        # An array's optimiser would give the frame's tasks new bodies under their old keys.
+        parts = check_client(client).compute(parts)
     counts = data._row_counts if is_matrix else row_counts(data)
     blocks = [
         da.from_delayed(call(model, part), (count, *sample.shape[1:]), meta=sample[:0])
