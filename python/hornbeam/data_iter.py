@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hornbeam import _native
-from hornbeam._data.inputs import Features, Input, as_features, names_of, take_columns
+from hornbeam._data.inputs import Features, Input, as_input, names_of
 from hornbeam._data.row_info import ROW_FIELDS
 from hornbeam._data.sparse import SparseFeatures
 from hornbeam._data.table import Table
@@ -79,9 +79,7 @@ def read_iterator(iterator: DataIter, missing: float | None) -> Iterator[Input]:
                 "A DataIter's next must call input_data(data=...) once and return True, or return "
                 f"False without calling it. It made {len(calls)} calls and returned {more!r}."
             )
-        info = calls.pop()
-        named = {field: info.pop(field) for field in ROW_FIELDS if isinstance(info.get(field), str)}
-        yield take_columns(Input(as_features(info.pop("data"), missing), info), named)
+        yield as_input(calls.pop(), missing)
     iterator.reset()
 
 

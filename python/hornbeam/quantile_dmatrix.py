@@ -151,11 +151,7 @@ class QuantileDMatrix(DMatrix):
         return self._bins_for(schema)
 
     def _binned(self, schema: Schema, max_bin: int | None, threads: int) -> Bins:
-        if max_bin not in (None, self._max_bin):
-            raise ValueError(
-                f"max_bin is {max_bin}, but the QuantileDMatrix was built with "
-                f"max_bin={self._max_bin}. Give both the same."
-            )
+        check_same_max_bin(max_bin, self._max_bin, "QuantileDMatrix")
         return self._bins_for(schema)
 
 
@@ -174,3 +170,12 @@ class ExtMemQuantileDMatrix(QuantileDMatrix):
         **arguments: Any,
     ) -> None:
         super().__init__(data, label, **arguments)
+
+
+def check_same_max_bin(given: int | None, built_with: int | None, kind: str) -> None:
+    """Raise ValueError if the parameters and a matrix of this kind state different numbers."""
+    if None not in (given, built_with) and given != built_with:
+        raise ValueError(
+            f"max_bin is {given}, but the {kind} was built with max_bin={built_with}. Give both "
+            "the same."
+        )

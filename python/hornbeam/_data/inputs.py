@@ -10,6 +10,7 @@ import numpy as np
 
 from hornbeam._data.arrays import DenseFeatures, from_array
 from hornbeam._data.objects import table_of_array
+from hornbeam._data.row_info import ROW_FIELDS
 from hornbeam._data.sparse import SparseFeatures, from_scipy
 from hornbeam._data.table import CATEGORY, NUMBER, Column, Table, check_distinct
 
@@ -75,6 +76,13 @@ def as_features(
         if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "OUSTmM" or is_numbers:
             raise
         return table_of_array(array, missing)
+
+
+def as_input(arguments: Mapping[str, Any], missing: float | None) -> Input:
+    """Return a batch given as DMatrix's arguments, of which those for rows may name columns."""
+    info = dict(arguments)
+    named = {field: info.pop(field) for field in ROW_FIELDS if isinstance(info.get(field), str)}
+    return take_columns(Input(as_features(info.pop("data"), missing), info), named)
 
 
 def take_columns(given: Input, named: Mapping[str, str | int]) -> Input:

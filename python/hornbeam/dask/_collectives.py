@@ -34,9 +34,11 @@ def all_reduce(box: Mailbox, values: NDArray[Any], operation: str) -> None:
             getattr(np, operation)(part, box.receive(rank), out=part)
 
     def take(rank: int, part: NDArray[Any]) -> None:
-        part[:] = 0 if packs else box.receive(rank)
         if packs:
+            part[:] = 0
             merge(rank, part)
+        else:
+            part[:] = box.receive(rank)
 
     def reduce(part: NDArray[Any], distance: int) -> None:
         if distance == paired:

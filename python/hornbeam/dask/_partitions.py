@@ -111,9 +111,11 @@ def _are_cut_alike(data: Any, values: Any) -> bool:
 
 def _counted(collection: Any) -> tuple[int, ...]:
     counts = row_counts(collection)
-    if np.isnan(counts).any():
-        counts = dask.compute(*(block.shape[0] for block in _blocks(collection)))
-    return tuple(map(int, counts))
+    return _rows_in(_blocks(collection)) if np.isnan(counts).any() else tuple(map(int, counts))
+
+
+def _rows_in(blocks: Sequence[Any]) -> tuple[int, ...]:
+    return tuple(dask.compute(*(block.shape[0] for block in blocks)))
 
 
 def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
@@ -132,10 +134,9 @@ def _recut(name: str, values: Any, counts: tuple[int, ...]) -> Any:
 def _as_array(frame: Any) -> Any:
     """Dask's own conversion fails once its optimiser has joined a reader's partitions."""
     meta, blocks = np.asarray(frame._meta), frame.to_delayed()
-    counts = dask.compute(*(block.shape[0] for block in blocks))
     arrays = [
         da.from_delayed(dask.delayed(np.asarray)(block), (count, *meta.shape[1:]), meta=meta)
-        for block, count in zip(blocks, counts, strict=True)
+        for block, count in zip(blocks, _rows_in(blocks), strict=True)
     ]
     return da.concatenate(arrays)
 

@@ -10,7 +10,7 @@ from distributed import get_worker
 from numpy.typing import NDArray
 
 from hornbeam._base.machine import available_memory
-from hornbeam._data.inputs import Features, Input, as_features, names_of, take_columns
+from hornbeam._data.inputs import Features, Input, as_input, names_of
 from hornbeam._data.row_info import RowInfo
 from hornbeam._data.views import check_finite
 from hornbeam._matrix.batches import Batches
@@ -39,9 +39,7 @@ class Reading:
 
     def to_input(self, piece: Piece) -> Input:
         """Return a piece's features, and what else it says of its rows."""
-        info = dict(self.edit(piece) if self.edit else piece)
-        named = {field: info.pop(field) for field in piece if isinstance(info[field], str)}
-        return take_columns(Input(as_features(info.pop("data"), self.missing), info), named)
+        return as_input(self.edit(piece) if self.edit else piece, self.missing)
 
 
 class LocalPartition:
@@ -107,13 +105,16 @@ def _checked_info(inputs: list[Input], rows: int) -> Info:
     if len(inputs) > 1:
         join: Any = np.ma.concatenate  # It keeps the masks of missing cells.
         given = {name: join([each.info[name] for each in inputs]) for name in given}
-    # Unlike a whole matrix, a partition may have no weight at all.
-    weightless = "weight" in given and np.array_equal(given["weight"], np.zeros(rows))
+    unchecked: Info = {}
+    if "weight" in given and np.array_equal(given["weight"], np.zeros(rows)):
+        # Unlike a whole matrix, a partition may have no weight at all.
+        unchecked["weight"] = np.zeros(rows)
     checked = RowInfo(rows)
-    checked._set_rows(given | ({"weight": None} if weightless else {}))
-    for field in given.keys() - checked._info.keys() - {"weight" * weightless}:
+    checked._set_rows(given | dict.fromkeys(unchecked))
+    info = checked._info | unchecked
+    for field in given.keys() - info.keys():
         raise ValueError(f"{field} is empty, but the data has {rows} rows.")
-    return checked._info | ({"weight": np.zeros(rows)} if weightless else {})
+    return info
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Future
 from numpy.typing import NDArray
 
-from hornbeam._data.inputs import Input
+from hornbeam._data.inputs import Input, as_input
 from hornbeam.booster import Booster
 from hornbeam.config import config_context
 from hornbeam.dask._matrix import DaskDMatrix, check_client
@@ -23,7 +23,6 @@ from hornbeam.dask._partitions import (
     row_counts,
     take_rows,
 )
-from hornbeam.dask._pieces import Reading
 from hornbeam.dmatrix import DMatrix
 
 # Takes a model and a partition's rows.
@@ -56,11 +55,11 @@ def predict(
         For a frame, a series or frame with its index, if the result has at most two dimensions.
         Otherwise an array.
     """
-    reading = data._reading if isinstance(data, DaskDMatrix) else Reading(None, {}, None, None)
-    marker = reading.missing if missing is None else missing
-    method = partial(
-        _predict, reading.column_info, marker, options | {"output_margin": output_margin}
-    )
+    columns: Mapping[str, Any] = {}
+    if isinstance(data, DaskDMatrix):
+        columns = data._reading.column_info
+        missing = data._reading.missing if missing is None else missing
+    method = partial(_predict, columns, missing, options | {"output_margin": output_margin})
     return map_rows(client, method, _booster_of(model), data, {}, keeps_index=True)
 
 
@@ -141,7 +140,7 @@ def _predict(
 ) -> NDArray[Any]:
     # Any column that was named as a label or the like is left out.
     wanted = {k: v for k, v in piece.items() if k in ("data", "base_margin") or isinstance(v, str)}
-    given = Reading(missing, {}, None, None).to_input(wanted)
+    given = as_input(wanted, missing)
     margins = given.info.get("base_margin")
     matrix = DMatrix(Input(given.features), base_margin=margins, **columns)
     return booster.predict(matrix, **options)

@@ -22,6 +22,7 @@ from hornbeam.callback import (
 from hornbeam.dask._job import Job
 from hornbeam.dask._matrix import DaskDMatrix, check_client
 from hornbeam.dask._member import Work
+from hornbeam.quantile_dmatrix import check_same_max_bin
 
 Evals = Sequence[tuple[DaskDMatrix, str]]
 
@@ -76,7 +77,10 @@ def train(
     """
     matrices, places = _distinct_matrices(dtrain, evals or [])
     booster = Booster(params, model_file=xgb_model)
-    _adopt_max_bin(booster, dtrain)
+    check_same_max_bin(
+        booster._settings.given.get("max_bin"), dtrain._max_bin, "DaskQuantileDMatrix"
+    )
+    booster.set_param("max_bin", dtrain._max_bin)
     check = partial(
         _check_mergeable, dtrain, [matrix for matrix, _ in evals or []], obj is not None
     )
@@ -149,16 +153,6 @@ def _distinct_matrices(dtrain: Any, evals: Evals) -> tuple[list[DaskDMatrix], di
                     f"one entry is {entry!r:.80}."
                 )
     return list(matrices), places
-
-
-def _adopt_max_bin(booster: Booster, dtrain: DaskDMatrix) -> None:
-    given, stated = booster._settings.given.get("max_bin"), dtrain._max_bin
-    if None not in (given, stated) and given != stated:
-        raise ValueError(
-            f"max_bin is {given}, but the DaskQuantileDMatrix was built with max_bin={stated}. "
-            "Give both the same."
-        )
-    booster.set_param("max_bin", stated)
 
 
 def _check_mergeable(
